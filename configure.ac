@@ -1,0 +1,25 @@
+AC_INIT([headgate], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/address.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 libcurl >= 7.88.1 libconfig >= 1.5 libsystemd
+                           jansson libcrypt libidn2 libssl libcrypto])
+AC_SEARCH_LIBS([ev_run], [ev], [], [AC_MSG_ERROR([libev is required])])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is required])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_WITH([sanitizer],
+  [AS_HELP_STRING([--with-sanitizer=LIST], [build with -fsanitize=LIST, such as address,undefined])],
+  [AC_SUBST([SANITIZE], ["-fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

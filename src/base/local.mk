@@ -1,0 +1,12 @@
+libheadgate_a_SOURCES += \
+	src/base/address.c src/base/address.h \
+	src/base/authority.c src/base/authority.h \
+	src/base/buffer.c src/base/buffer.h \
+	src/base/chore.c src/base/chore.h \
+	src/base/clock.h \
+	src/base/common.h \
+	src/base/descriptors.c src/base/descriptors.h \
+	src/base/log.h \
+	src/base/loop.c src/base/loop.h \
+	src/base/outcome.c src/base/outcome.h \
+	src/base/stream.c src/base/stream.h

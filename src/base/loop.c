@@ -1,0 +1,118 @@
+#include "base/loop.h"
+
+#include <utlist.h>
+
+/* Tasks that defer themselves must not keep the sockets from being polled. */
+enum {
+    TASKS_PER_TURN = 256
+};
+
+static void run_deferred(struct ev_loop *ev, ev_prepare *watcher, int events UNUSED)
+{
+    struct loop *loop = CONTAINER_OF(watcher, struct loop, before_sleep);
+    for (unsigned i = 0; loop->deferred && i < TASKS_PER_TURN; i++) {
+        struct task *task = loop->deferred;
+        loop_cancel(loop, task);
+        task->run(task);
+    }
+    if (loop->deferred)
+        ev_idle_start(ev, &loop->stay_awake);
+    else
+        ev_idle_stop(ev, &loop->stay_awake);
+}
+
+static void run_mail(struct ev_loop *ev UNUSED, ev_async *watcher, int events UNUSED)
+{
+    struct loop *loop = CONTAINER_OF(watcher, struct loop, mail_bell);
+    for (;;) {
+        pthread_mutex_lock(&loop->mail_lock);
+        struct task *task = loop->mail;
+        if (task) {
+            DL_DELETE(loop->mail, task);
+            task->prev = NULL;
+        }
+        pthread_mutex_unlock(&loop->mail_lock);
+        if (!task)
+            return;
+        task->run(task);
+    }
+}
+
+static void on_idle(struct ev_loop *ev UNUSED, ev_idle *watcher UNUSED, int events UNUSED)
+{
+}
+
+static void on_periodic(struct ev_loop *ev UNUSED, ev_periodic *watcher UNUSED, int events UNUSED)
+{
+}
+
+bool loop_init(struct loop *loop)
+{
+    *loop = (struct loop){.mail_lock = PTHREAD_MUTEX_INITIALIZER};
+    loop->ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (!loop->ev)
+        return false;
+    ev_prepare_init(&loop->before_sleep, run_deferred);
+    ev_prepare_start(loop->ev, &loop->before_sleep);
+    ev_idle_init(&loop->stay_awake, on_idle);
+    ev_async_init(&loop->mail_bell, run_mail);
+    ev_async_start(loop->ev, &loop->mail_bell);
+
+    /* libev wakes every minute to look for clock jumps, unless a periodic watcher has once been
+     * started: then the kernel tells it of them. */
+    ev_periodic_init(&loop->clock_watch, on_periodic, 0, 0, NULL);
+    ev_periodic_start(loop->ev, &loop->clock_watch);
+    ev_periodic_stop(loop->ev, &loop->clock_watch);
+    return true;
+}
+
+void loop_destroy(struct loop *loop)
+{
+    ev_loop_destroy(loop->ev);
+    /* A poster may still be about to unlock. */
+    pthread_mutex_lock(&loop->mail_lock);
+    pthread_mutex_unlock(&loop->mail_lock);
+    pthread_mutex_destroy(&loop->mail_lock);
+}
+
+void loop_defer(struct loop *loop, struct task *task)
+{
+    if (!task->prev)
+        DL_APPEND(loop->deferred, task);
+}
+
+void loop_cancel(struct loop *loop, struct task *task)
+{
+    if (!task->prev)
+        return;
+    DL_DELETE(loop->deferred, task);
+    task->prev = NULL;
+}
+
+void loop_post(struct loop *loop, struct task *task)
+{
+    pthread_mutex_lock(&loop->mail_lock);
+    if (!task->prev) {
+        DL_APPEND(loop->mail, task);
+        ev_async_send(loop->ev, &loop->mail_bell);
+    }
+    pthread_mutex_unlock(&loop->mail_lock);
+}
+
+void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay)
+{
+    ev_timer_stop(loop->ev, timer);
+    ev_timer_set(timer, to_seconds(delay), 0);
+    ev_timer_start(loop->ev, timer);
+}
+
+void loop_watch(struct loop *loop, ev_io *watcher, int events)
+{
+    if (events == (ev_is_active(watcher) ? watcher->events & (EV_READ | EV_WRITE) : 0))
+        return;
+    ev_io_stop(loop->ev, watcher);
+    if (events) {
+        ev_io_modify(watcher, events);
+        ev_io_start(loop->ev, watcher);
+    }
+}

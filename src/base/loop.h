@@ -1,0 +1,46 @@
+/*
+ * One thread's event loop: libev, and tasks that run before it next sleeps.
+ *
+ * Neither libmicrohttpd nor libcurl may be re-entered from its own callbacks, so a callback notes
+ * what happened and defers a task. That also batches the work of one wake-up.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "base/common.h"
+
+#include <ev.h>
+#include <pthread.h>
+
+struct task {
+    void (*run)(struct task *task);
+    struct task *prev, *next; /* prev is set while the task is pending */
+};
+
+struct loop {
+    struct ev_loop *ev;
+    struct task *deferred;
+    ev_prepare before_sleep;
+    ev_idle stay_awake;
+    ev_periodic clock_watch;
+
+    pthread_mutex_t mail_lock;
+    struct task *mail;
+    ev_async mail_bell;
+};
+
+bool loop_init(struct loop *loop);
+void loop_destroy(struct loop *loop);
+
+/* On the loop's own thread. Deferring a pending task, or cancelling an idle one, does nothing. */
+void loop_defer(struct loop *loop, struct task *task);
+void loop_cancel(struct loop *loop, struct task *task);
+
+/* From any thread, while the loop exists. A posted task cannot be cancelled. */
+void loop_post(struct loop *loop, struct task *task);
+
+/* Starts or restarts a timer that fires once. */
+void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay);
+
+/* Makes a watcher wait for exactly these events on its descriptor; 0 stops it. */
+void loop_watch(struct loop *loop, ev_io *watcher, int events);

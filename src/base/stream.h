@@ -1,0 +1,38 @@
+/* One end of a two-way byte stream: a non-blocking socket, perhaps with a library on top. */
+#pragma once
+
+#include "base/common.h"
+
+#include <sys/types.h>
+
+struct stream;
+
+struct stream_layer {
+    /* Both NULL if the descriptor may be read, written and spliced directly. */
+    ssize_t (*receive)(struct stream *stream, void *data, size_t size);
+    ssize_t (*send)(struct stream *stream, const void *data, size_t size);
+    void (*close)(struct stream *stream);
+};
+
+struct stream {
+    int fd;
+    const struct stream_layer *layer; /* NULL for a bare socket */
+    void *session;                    /* the layer's */
+};
+
+static inline bool stream_can_splice(const struct stream *stream)
+{
+    return !stream->layer || !stream->layer->receive;
+}
+
+/*
+ * As recv and send. A layer may hold bytes that the descriptor does not show, so receive until
+ * EAGAIN before waiting; after EAGAIN from a send, offer the same bytes again.
+ */
+ssize_t stream_receive(struct stream *stream, void *data, size_t size);
+ssize_t stream_send(struct stream *stream, const void *data, size_t size);
+
+void stream_close(struct stream *stream);
+
+/* Drops what is queued and sends a reset, so that the peer cannot mistake it for a clean end. */
+void socket_reset(int fd);

@@ -1,0 +1,70 @@
+/* The settings. A loaded config never changes, so any thread that holds a reference may read it. */
+#pragma once
+
+#include "base/authority.h"
+#include "base/clock.h"
+#include "config/host_policy.h"
+
+#include <stdatomic.h>
+
+struct listener_config {
+    struct endpoint endpoint;
+    bool optional; /* a default that a machine without IPv6 may lack */
+    bool unlimited;
+    int priority;
+    uint8_t level; /* the priority's rank, below PRIORITY_LEVELS; higher goes first */
+};
+
+struct config {
+    atomic_uint references;
+    char *path; /* NULL if no file was read */
+
+    struct listener_config *listeners;
+    size_t listener_count;
+
+    unsigned max_requests;
+    unsigned max_requests_per_host;
+    unsigned max_queued;
+    unsigned workers; /* 0: one per CPU */
+    nanos queue_timeout;
+    nanos max_pause;
+    nanos exit_on_idle;
+    char *control_socket;
+    char *access_log;
+
+    struct {
+        nanos connect, idle, request_head, drain, turn;
+    } timeouts;
+
+    struct {
+        char *proxy; /* a URL, which may hold a password */
+        char *ca_file;
+    } upstream;
+};
+
+/* What the command line and the environment put in place of the file's settings. */
+struct config_overrides {
+    const char *const *listen; /* ends with NULL */
+    const char *max_requests;
+    const char *max_requests_per_host;
+    const char *rate_per_host;
+};
+
+struct config_error {
+    char text[1024]; /* "FILE:LINE: cause" */
+};
+
+/* With `path` NULL, looks in the usual places. Returns one reference, or NULL and the error. */
+struct config *config_load(const char *path, const struct config_overrides *overrides,
+                           struct config_error *error);
+struct config *config_hold(struct config *config);
+void config_release(struct config *config);
+
+/* `host` is as authority_host writes it. Strings in the result live as long as the config. */
+struct host_policy config_host_policy(const struct config *config, const char *host);
+
+/* The entry for the address that a listener is bound to, or one with the defaults. */
+struct listener_config config_listener(const struct config *config, const struct endpoint *bound);
+
+/* The URL of the proxy through which this target is reached, or NULL to go directly. */
+const char *config_parent_for(const struct config *config, const struct authority *target);

@@ -1,0 +1,25 @@
+/* What the settings say about one host, once all the rules that match it are merged. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/common.h"
+
+enum {
+    PRIORITY_LEVELS = 8 /* the most distinct listener priorities */
+};
+
+enum tunnel_count {
+    COUNT_REQUESTS,
+    COUNT_CONNECTIONS,
+};
+
+struct host_policy {
+    unsigned max_requests;
+    bool unlimited;
+    enum tunnel_count count;
+    const char *group; /* NULL if the host has limits of its own */
+    nanos interval;    /* between starts; 0 if there is no rate */
+    unsigned burst;
+    bool adaptive;
+    unsigned retries;
+};

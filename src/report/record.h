@@ -1,0 +1,35 @@
+/* What is reported of each call when it ends: to the counters and the access log. */
+#pragma once
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/outcome.h"
+
+struct call_record {
+    const struct endpoint *client;
+    const char *method;
+    const char *host; /* NULL if the request named none that could be read */
+    const char *path; /* NULL in a tunnel; not terminated, and without the query */
+    size_t path_length;
+    unsigned status; /* as sent to the client; 0 if none was */
+    enum outcome outcome;
+    bool started; /* it was admitted */
+    uint64_t bytes_up, bytes_down;
+    nanos wait, upstream_time;
+};
+
+/* From any thread; never blocks. */
+void report_call(const struct call_record *record);
+
+/* Bytes that a tunnel carried outside any call. */
+void report_bytes(uint64_t up, uint64_t down);
+
+enum gauge {
+    GAUGE_WORKERS,
+    GAUGE_CLIENTS, /* connections that speak HTTP to the proxy */
+    GAUGE_TUNNELS,
+    GAUGE_COUNT,
+};
+
+void report_gauge(enum gauge gauge, int change);
+long report_gauge_value(enum gauge gauge);
