@@ -6,7 +6,9 @@ libheadgate_a_SOURCES += \
 	src/base/clock.h \
 	src/base/common.h \
 	src/base/descriptors.c src/base/descriptors.h \
-	src/base/log.h \
+	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \
 	src/base/outcome.c src/base/outcome.h \
-	src/base/stream.c src/base/stream.h
+	src/base/spool.c src/base/spool.h \
+	src/base/stream.c src/base/stream.h \
+	src/base/text.c src/base/text.h

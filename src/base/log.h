@@ -10,6 +10,13 @@
 #include <stdatomic.h>
 #include <syslog.h> /* the priorities */
 
+/* A line starts with the program's name; after this, with its priority if standard error is the
+ * journal, and otherwise with the time. Call it, and the next, before any thread starts. */
+void log_as_daemon(void);
+
+/* Leaves out lines less urgent than this; at first, LOG_INFO. */
+void log_set_threshold(int priority);
+
 void log_line(int priority, const char *format, ...) PRINTF_LIKE(2);
 
 /* One per kind of line that traffic can cause; a zeroed static one is ready. */
