@@ -1,0 +1,4 @@
+headgate_SOURCES += \
+	src/cli/command.c src/cli/command.h \
+	src/cli/main.c \
+	src/cli/options.c src/cli/options.h

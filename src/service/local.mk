@@ -1,0 +1,2 @@
+libheadgate_a_SOURCES += \
+	src/service/service.h

@@ -1,0 +1,40 @@
+#include "cli/command.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MESSAGE_SIZE = 2048
+};
+
+__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
+{
+    char message[MESSAGE_SIZE];
+    char escaped[ESCAPED_SIZE(MESSAGE_SIZE)];
+    vsnprintf(message, sizeof message, format, arguments);
+    text_escape(escaped, sizeof escaped, message, strlen(message));
+    fprintf(stderr, "headgate: %s\n", escaped);
+}
+
+int cli_failure(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    return EXIT_FAILURE;
+}
+
+int cli_usage_error(const struct command *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "Try 'headgate %s%s--help'.\n", command ? command->name : "",
+            command ? " " : "");
+    return EXIT_USAGE;
+}

@@ -1,0 +1,66 @@
+/* What every command is given, and what it returns: an exit status. */
+#pragma once
+
+#include "config/config.h"
+
+#include <stdlib.h> /* EXIT_SUCCESS, EXIT_FAILURE */
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/* The constant, the long name, the letter, the value's name if it takes one, and the help. */
+#define OPTIONS(X)                                                                                 \
+    X(CONFIG, "config", 'c', "FILE", "read this configuration file")                               \
+    X(LISTEN, "listen", 0, "ADDR", "listen on this address and port; may be repeated")             \
+    X(MAX_REQUESTS, "max-requests", 0, "N", "run at most N calls at once")                         \
+    X(MAX_REQUESTS_PER_HOST, "max-requests-per-host", 0, "N", "and at most N to any one host")     \
+    X(RATE_PER_HOST, "rate-per-host", 0, "RATE", "pace each host's calls: 10/s, 30/min, 500/h")    \
+    X(INSPECT, "inspect", 0, NULL, "look inside HTTPS, to count its requests exactly")             \
+    X(QUIET, "quiet", 'q', NULL, "show no progress and no summary")                                \
+    X(JSON, "json", 0, NULL, "print JSON, for scripts")                                            \
+    X(WATCH, "watch", 0, NULL, "keep redrawing")                                                   \
+    X(CALLS, "calls", 0, NULL, "list single calls with their clients")                             \
+    X(ALL, "all", 0, NULL, "every host's calls")                                                   \
+    X(BUNDLE, "bundle", 0, NULL, "add the system's root certificates")                             \
+    X(HELP, "help", 'h', NULL, "print this help")                                                  \
+    X(VERSION, "version", 'V', NULL, "print the version")
+
+enum option_id {
+#define X(constant, name, letter, value, help) OPTION_##constant,
+    OPTIONS(X)
+#undef X
+    OPTION_COUNT
+};
+
+#define TAKES(constant) (1U << OPTION_##constant)
+#define TAKES_LIMITS (TAKES(MAX_REQUESTS) | TAKES(MAX_REQUESTS_PER_HOST) | TAKES(RATE_PER_HOST))
+
+struct invocation {
+    const struct command *command;
+    const char *config_path; /* NULL without -c */
+    struct config_overrides overrides;
+    bool given[OPTION_COUNT];
+    char **operands; /* ends with NULL */
+    int operand_count;
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    unsigned options;     /* TAKES(...); --help and --version are implied */
+    const char *operands; /* as the help shows them; NULL if there are none */
+    int least_operands, most_operands;
+    bool wraps_command; /* all from the first operand on is another program's */
+    int (*run)(const struct invocation *invocation);
+};
+
+/* Each in the file of its name, and listed in main.c. */
+extern const struct command command_serve;
+
+/* These print one line on standard error, with others' text escaped, and return the status. */
+int cli_failure(const char *format, ...) PRINTF_LIKE(1);
+int cli_usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
+
+/* Loads the file with the flags laid over it. Otherwise says why, and returns the exit status. */
+int cli_load_config(const struct invocation *invocation, struct config **config);

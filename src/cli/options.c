@@ -1,0 +1,198 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct option_info {
+    const char *name;
+    char letter;
+    const char *value;
+    const char *help;
+} options[OPTION_COUNT] = {
+#define X(constant, name, letter, value, help) {name, letter, value, help},
+    OPTIONS(X)
+#undef X
+};
+
+enum {
+    OPERAND = 1,        /* what getopt_long returns for one */
+    FIRST_CODE = 0x100, /* of options without a letter */
+};
+
+/* The table above, as getopt_long wants it. */
+struct syntax {
+    char letters[sizeof "-:" + 2 * (size_t)OPTION_COUNT];
+    struct option names[OPTION_COUNT + 1];
+};
+
+static int code_of(int id)
+{
+    return options[id].letter ? options[id].letter : FIRST_CODE + id;
+}
+
+/* OPTION_COUNT if there is none. */
+static int id_of(int code)
+{
+    int id = 0;
+    while (id < OPTION_COUNT && code_of(id) != code)
+        id++;
+    return id;
+}
+
+static void describe_syntax(struct syntax *syntax)
+{
+    /* Operands are returned in place, and errors are left to us. */
+    *syntax = (struct syntax){.letters = "-:"};
+    char *letter = syntax->letters + strlen(syntax->letters);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        int argument = options[id].value ? required_argument : no_argument;
+        syntax->names[id] = (struct option){options[id].name, argument, NULL, code_of(id)};
+        if (options[id].letter)
+            *letter++ = options[id].letter;
+        if (options[id].letter && options[id].value)
+            *letter++ = ':';
+    }
+}
+
+static bool takes_option(const struct command *command, int id)
+{
+    return (command->options | TAKES(HELP) | TAKES(VERSION)) & 1U << id;
+}
+
+static void take_option(struct invocation *invocation, int id, const char **listen)
+{
+    invocation->given[id] = true;
+    switch (id) {
+    case OPTION_CONFIG:
+        invocation->config_path = optarg;
+        break;
+    case OPTION_LISTEN:
+        invocation->overrides.listen = listen;
+        while (*listen)
+            listen++;
+        *listen = optarg;
+        break;
+    case OPTION_MAX_REQUESTS:
+        invocation->overrides.max_requests = optarg;
+        break;
+    case OPTION_MAX_REQUESTS_PER_HOST:
+        invocation->overrides.max_requests_per_host = optarg;
+        break;
+    case OPTION_RATE_PER_HOST:
+        invocation->overrides.rate_per_host = optarg;
+        break;
+    default:
+        break;
+    }
+}
+
+/* The first word that is no option names the command. */
+static int take_word(const struct command *const *commands, struct invocation *invocation,
+                     char *word)
+{
+    if (invocation->command) {
+        invocation->operands[invocation->operand_count++] = word;
+        return EXIT_SUCCESS;
+    }
+    while (*commands && strcmp((*commands)->name, word) != 0)
+        commands++;
+    invocation->command = *commands;
+    return *commands ? EXIT_SUCCESS : cli_usage_error(NULL, "unknown command '%s'", word);
+}
+
+static int refuse_option(const struct command *command, const char *word)
+{
+    int id = id_of(optopt);
+    if (id == OPTION_COUNT)
+        return cli_usage_error(command, "unknown option '%s'", word);
+    if (options[id].value)
+        return cli_usage_error(command, "%s needs a value (%s)", word, options[id].value);
+    return cli_usage_error(command, "--%s takes no value", options[id].name);
+}
+
+static int check_fit(const struct invocation *invocation)
+{
+    const struct command *command = invocation->command;
+    if (invocation->given[OPTION_HELP] || invocation->given[OPTION_VERSION])
+        return EXIT_SUCCESS;
+    if (!command)
+        return cli_usage_error(NULL, "name a command, such as serve or run");
+
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (invocation->given[id] && !takes_option(command, id))
+            return cli_usage_error(command, "%s has no option --%s", command->name,
+                                   options[id].name);
+    }
+    if (invocation->operand_count < command->least_operands)
+        return cli_usage_error(command, "%s needs %s", command->name, command->operands);
+    if (!command->wraps_command && invocation->operand_count > command->most_operands)
+        return cli_usage_error(command, "unexpected operand '%s'",
+                               invocation->operands[command->most_operands]);
+    return EXIT_SUCCESS;
+}
+
+int options_parse(const struct command *const *commands, int argc, char **argv,
+                  struct invocation *invocation)
+{
+    /* Two lists, of operands and of addresses; each has room for every argument and a NULL. */
+    size_t room = (size_t)argc + 1;
+    *invocation = (struct invocation){.operands = calloc(2 * room, sizeof(char *))};
+    if (!invocation->operands)
+        return cli_failure("out of memory");
+    const char **listen = (const char **)invocation->operands + room;
+
+    struct syntax syntax;
+    describe_syntax(&syntax);
+    int status = EXIT_SUCCESS;
+    while (status == EXIT_SUCCESS &&
+           !(invocation->operand_count > 0 && invocation->command->wraps_command)) {
+        const char *word = argv[optind];
+        int code = getopt_long(argc, argv, syntax.letters, syntax.names, NULL);
+        if (code == -1)
+            break;
+        if (code == OPERAND)
+            status = take_word(commands, invocation, optarg);
+        else if (id_of(code) == OPTION_COUNT)
+            status = refuse_option(invocation->command, word);
+        else
+            take_option(invocation, id_of(code), listen);
+    }
+    while (status == EXIT_SUCCESS && optind < argc)
+        status = take_word(commands, invocation, argv[optind++]);
+    return status == EXIT_SUCCESS ? check_fit(invocation) : status;
+}
+
+void options_free(struct invocation *invocation)
+{
+    free(invocation->operands);
+}
+
+void options_print_commands(const struct command *const *commands)
+{
+    puts("Usage: headgate COMMAND [OPTION]... [OPERAND]...\n"
+         "A local HTTP proxy that keeps all programs, together, within each host's limits.\n"
+         "\n"
+         "Commands:");
+    for (; *commands; commands++)
+        printf("  %-10s %s\n", (*commands)->name, (*commands)->summary);
+    puts("\nSee 'headgate COMMAND --help', headgate(1) and headgate.conf(5).");
+}
+
+void options_print_help(const struct command *command)
+{
+    printf("Usage: headgate %s [OPTION]...%s%s\n%s.\n\nOptions:\n", command->name,
+           command->operands ? " " : "", command->operands ? command->operands : "",
+           command->summary);
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const struct option_info *option = &options[id];
+        if (!takes_option(command, id))
+            continue;
+        char usage[64];
+        snprintf(usage, sizeof usage, "--%s %s", option->name, option->value ? option->value : "");
+        if (option->letter)
+            printf("  -%c, %-26s %s\n", option->letter, usage, option->help);
+        else
+            printf("      %-26s %s\n", usage, option->help);
+    }
+}
