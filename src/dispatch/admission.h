@@ -8,6 +8,7 @@
 #include "base/outcome.h"
 #include "config/config.h"
 #include "dispatch/call.h"
+#include "dispatch/snapshot.h"
 
 struct admission;
 
@@ -19,6 +20,12 @@ void admission_free(struct admission *admission);
 /* Applies new settings to every host, and forgets limits set with admission_set_limit. */
 void admission_configure(struct admission *admission, struct config *config);
 
+/* Lets no more than this many calls wait, whatever the settings allow. It outlasts a reload. */
+void admission_cap_queue(struct admission *admission, unsigned most);
+
+/* From now on submissions give SUBMISSION_CLOSED. Calls that already wait still get their turn. */
+void admission_close(struct admission *admission);
+
 /* Where one loop receives its admitted calls. Made and freed on that loop's thread. */
 struct inbox *inbox_new(struct admission *admission, struct loop *loop);
 void inbox_free(struct inbox *inbox);
@@ -26,7 +33,17 @@ void inbox_free(struct inbox *inbox);
 /* Never runs call->start itself. After a refusal the call is still idle. */
 enum submission admission_submit(struct admission *admission, struct call *call, const char *host);
 
-/* The one way out, queued or running; call->start will not run afterwards. */
+/* Submits a CALL_DIAL. Of a host's dials, `window` or its limit, if higher, run at once; the rest
+ * wait in order. It ends with admission_finish, but is not counted among the finished calls. */
+enum submission admission_dial(struct admission *admission, struct call *call, const char *host,
+                               unsigned window);
+
+/* Moves a waiting call ahead of the others of its priority, behind those moved before it. Does
+ * nothing if it no longer waits, or if the next of those others has waited `patience`. */
+void admission_hurry(struct admission *admission, struct call *call, nanos patience);
+
+/* The one way out, queued or running; call->start will not run afterwards. It does nothing to an
+ * idle call. */
 void admission_finish(struct admission *admission, struct call *call, enum outcome outcome);
 
 /* A running call has its response head. `retry_after` is negative if it names none. */
@@ -37,5 +54,22 @@ void admission_answered(struct admission *admission, struct call *call, unsigned
  * host's pause or a delay that doubles with `attempt`, counted from 1. */
 void admission_retry(struct admission *admission, struct call *call, unsigned attempt);
 
-/* The call's host, as submitted; valid until the call finishes. */
-const char *call_host(const struct call *call);
+/* A host's note is zeroed at first and lasts while the host is remembered. An unknown host reads
+ * as zeros, and what is written to it is dropped. */
+void admission_read_note(struct admission *admission, const char *host, struct host_note *note);
+void admission_write_note(struct admission *admission, const char *host,
+                          const struct host_note *note);
+
+/*
+ * Steering. `host` is as authority_host writes it and stands for its whole group; NULL means the
+ * whole proxy, and resuming that resumes every host too. A pause outlasts a reload, and holds no
+ * unlimited call. False for lack of memory or, from admission_set_limit, for a limit of 0.
+ */
+bool admission_pause(struct admission *admission, const char *host);
+void admission_resume(struct admission *admission, const char *host);
+bool admission_set_limit(struct admission *admission, const char *host, unsigned limit);
+
+struct totals admission_totals(struct admission *admission);
+
+/* NULL for lack of memory. */
+struct snapshot *admission_snapshot(struct admission *admission, bool with_calls);

@@ -28,7 +28,7 @@ struct call {
     struct inbox *inbox;
     void (*start)(struct call *call); /* run by the inbox's loop if the call had to wait */
 
-    /* The dispatcher's. */
+    /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
     enum call_state state;
     struct host *host;
     struct call *prev, *next;
@@ -41,4 +41,18 @@ enum submission {
     SUBMISSION_QUEUE_FULL, /* or the call may not wait */
     SUBMISSION_NO_MEMORY,
     SUBMISSION_CLOSED,
+};
+
+/* Whether it has been submitted and has not finished. Only its owner may ask. */
+static inline bool call_is_live(const struct call *call)
+{
+    return call->host != NULL;
+}
+
+/* The call's host, as submitted; valid until the call finishes. */
+const char *call_host(const struct call *call);
+
+/* What the owners of a host's calls have learnt about it. The dispatcher only keeps it. */
+struct host_note {
+    unsigned char bytes[64];
 };

@@ -1,0 +1,84 @@
+/* What the dispatcher holds at one moment, as a copy that any thread may read at leisure. */
+#pragma once
+
+#include "dispatch/call.h"
+
+/* Why a host's next call cannot start: the constant, its name for scripts, and words for people. */
+#define HOLDS(X)                                                                                   \
+    X(NONE, "none", "")                                                                            \
+    X(PAUSED, "paused", "paused")                                                                  \
+    X(BACK_OFF, "back_off", "Retry-After")                                                         \
+    X(PROBE, "probe", "first call after a pause")                                                  \
+    X(HOST_LIMIT, "host_limit", "host limit")                                                      \
+    X(ADAPTIVE_LIMIT, "adaptive_limit", "adaptive limit")                                          \
+    X(RATE, "rate", "rate")                                                                        \
+    X(GLOBAL_LIMIT, "global_limit", "global limit")                                                \
+    X(RETRY_DELAY, "retry_delay", "delay before a retry")                                          \
+    X(DIAL_WINDOW, "dial_window", "tunnels dialled ahead")
+
+enum hold {
+#define X(constant, name, words) HOLD_##constant,
+    HOLDS(X)
+#undef X
+    HOLD_COUNT
+};
+
+struct hold_info {
+    const char *name, *words;
+};
+
+extern const struct hold_info holds[HOLD_COUNT];
+
+struct totals {
+    unsigned running;   /* with the unlimited calls, without the dials */
+    unsigned unlimited; /* of those running */
+    unsigned queued;
+    unsigned dialling; /* tunnels that have leave to dial */
+    unsigned max_requests;
+    unsigned max_queued;
+    bool paused;
+};
+
+static inline bool totals_are_idle(const struct totals *totals)
+{
+    return !totals->running && !totals->queued && !totals->dialling;
+}
+
+struct host_snapshot {
+    const char *name;
+    const char *group; /* NULL if none; else the limit, rate and hold are the group's */
+    unsigned running;  /* with the unlimited calls */
+    unsigned queued;
+    unsigned limit; /* in force now */
+    bool unlimited; /* by its rule */
+    bool estimated; /* its count rests on turns in tunnels */
+    bool paused;
+    enum hold hold;    /* HOLD_NONE if nothing waits, unless the host is paused or backing off */
+    nanos hold_left;   /* until that hold ends by itself; 0 if it is not a matter of time */
+    nanos oldest_wait; /* 0 if nothing waits */
+    nanos interval;    /* between starts; 0 if there is no rate */
+    uint64_t finished; /* calls, since the host was last forgotten */
+    uint64_t errors;   /* of those, the ones that ended in one of the proxy's errors */
+    uint64_t refusals; /* answers with status 429 or 503 */
+};
+
+struct call_snapshot {
+    const char *host;
+    nanos age;              /* time in this state */
+    struct endpoint client; /* zeroed if it has none */
+    char method[18];        /* cut to fit */
+    enum call_kind kind;
+    enum call_state state;
+    bool unlimited;
+};
+
+/* Hosts come in no order, idle ones too. A host's calls are together: running, then queued. */
+struct snapshot {
+    struct totals totals;
+    struct host_snapshot *hosts;
+    size_t host_count;
+    struct call_snapshot *calls;
+    size_t call_count;
+};
+
+void snapshot_free(struct snapshot *snapshot);
