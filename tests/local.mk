@@ -1,4 +1,9 @@
-EXTRA_DIST += tests .clang-format .clang-tidy .flake8
+EXTRA_DIST += tests scripts .clang-format .clang-tidy .flake8
 
 dist-hook:
 	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
+
+# For scripts/lint.
+.PHONY: print-cppflags
+print-cppflags:
+	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS)
