@@ -1,0 +1,1 @@
+"""Measures headgate beside other proxies. Start it with bench/run."""

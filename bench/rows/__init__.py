@@ -1,0 +1,10 @@
+"""Every row, in the order of the manual."""
+
+from ..row import Row
+from . import forwarding
+
+_MODULES = (
+    forwarding,
+)
+
+ROWS: dict[str, Row] = {row.name: row for module in _MODULES for row in module.ROWS}
