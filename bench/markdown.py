@@ -48,7 +48,7 @@ def costs(results: Sequence[Measured]) -> str:
                 [[_work(each), *(_cost(each, name) for name in names)] for each in results])
 
 
-def _verdict(text: str, met: bool) -> str:
+def verdict(text: str, met: bool) -> str:
     return f"{text} met" if met else f"{text} **missed**"
 
 
@@ -57,14 +57,14 @@ def _against_peer(measured: Measured, build: str, peer: str, least: float) -> st
     if build not in medians:
         return _cost(measured, build)
     if medians[build] <= 0:
-        return _verdict("no cost,", True)
+        return verdict("no cost,", True)
     ratio = medians[peer] / medians[build]
-    return _verdict(f"{floor(ratio * 100) / 100:.2f}×", ratio >= least)
+    return verdict(f"{floor(ratio * 100) / 100:.2f}×", ratio >= least)
 
 
 def _against_bound(measured: Measured, build: str, most: float) -> str:
     cost = measured.medians.get(build)
-    return _cost(measured, build) if cost is None else _verdict(number(cost), cost <= most)
+    return _cost(measured, build) if cost is None else verdict(number(cost), cost <= most)
 
 
 def _goals_of(measured: Measured, builds: Sequence[str]) -> list[list[str]]:
