@@ -42,14 +42,21 @@ void service_stop(struct service *service);
 void service_stop_now(struct service *service);
 bool service_is_stopping(const struct service *service);
 
-/* A wish to be told of an event; its owner keeps it in place until service_unwatch. */
+/* While clients are held, new ones wait in the kernel's backlog. */
+void service_hold_clients(struct service *service, bool held);
+
+/*
+ * A wish to be told of an event; its owner keeps it in place until service_unwatch, which does
+ * nothing to one that is not watching. The first two also count if they are already the case.
+ */
 struct service_watch {
     enum service_event {
-        SERVICE_ACCEPTED,  /* one or more clients */
-        SERVICE_IDLE,      /* the last running or waiting call has finished */
+        SERVICE_BUSY,      /* a call runs or waits */
+        SERVICE_IDLE,      /* none does */
         SERVICE_RELOADING, /* always followed by the next, whatever the result */
         SERVICE_RELOADED,
         SERVICE_STOPPING,
+        SERVICE_ABANDONING, /* the drain has been cut short */
     } event;
     void (*notify)(struct service_watch *watch); /* may unwatch itself, but no other */
     struct service_watch *prev, *next;
@@ -58,9 +65,10 @@ struct service_watch {
 void service_watch(struct service *service, struct service_watch *watch);
 void service_unwatch(struct service *service, struct service_watch *watch);
 
+struct loop *service_loop(const struct service *service);
 struct admission *service_admission(const struct service *service);
 struct pool *service_pool(const struct service *service);
 /* Valid until the next reload. */
 struct config *service_config(const struct service *service);
-/* The first listener's address, with its real port. */
+/* The first listener's address, with its real port; not once the service is stopping. */
 const struct endpoint *service_endpoint(const struct service *service);

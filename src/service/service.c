@@ -1,0 +1,311 @@
+#include "service/service.h"
+
+#include "base/descriptors.h"
+#include "base/log.h"
+#include "service/listeners.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+struct service {
+    struct loop *loop;
+    struct service_options options;
+    struct config *config;
+    struct config *first_config; /* still in force for what a reload cannot change */
+    struct admission *admission;
+    struct pool *pool;
+    struct listeners listeners;
+
+    enum {
+        SERVING,
+        DRAINING,
+        ABANDONING,
+        STOPPED,
+    } state;
+    ev_timer drain_deadline;
+    struct task drained;
+
+    struct service_watch *watches;
+    struct task became_busy, became_idle;
+};
+
+static void announce(struct service *service, enum service_event event)
+{
+    struct service_watch *watch;
+    struct service_watch *next;
+    DL_FOREACH_SAFE (service->watches, watch, next) {
+        if (watch->event == event)
+            watch->notify(watch);
+    }
+}
+
+static void on_busy(struct task *task)
+{
+    announce(CONTAINER_OF(task, struct service, became_busy), SERVICE_BUSY);
+}
+
+static void on_idle(struct task *task)
+{
+    announce(CONTAINER_OF(task, struct service, became_idle), SERVICE_IDLE);
+}
+
+static bool is_watched(const struct service *service, enum service_event event)
+{
+    struct service_watch *watch = NULL;
+    DL_SEARCH_SCALAR(service->watches, watch, event, event);
+    return watch != NULL;
+}
+
+/* Telling this thread costs a worker a system call, so it is done only while someone listens. */
+static void subscribe(struct service *service)
+{
+    admission_watch(service->admission,
+                    is_watched(service, SERVICE_BUSY) ? &service->became_busy : NULL,
+                    is_watched(service, SERVICE_IDLE) ? &service->became_idle : NULL);
+}
+
+void service_watch(struct service *service, struct service_watch *watch)
+{
+    DL_APPEND(service->watches, watch);
+    subscribe(service);
+    struct totals totals = admission_totals(service->admission);
+    bool is_idle = totals_are_idle(&totals);
+    if (watch->event == (is_idle ? SERVICE_IDLE : SERVICE_BUSY))
+        loop_post(service->loop, is_idle ? &service->became_idle : &service->became_busy);
+}
+
+void service_unwatch(struct service *service, struct service_watch *watch)
+{
+    if (!watch->prev)
+        return;
+    DL_DELETE(service->watches, watch);
+    watch->prev = NULL;
+    subscribe(service);
+}
+
+static void plan_descriptors(struct service *service)
+{
+    const struct config *config = service->config;
+    unsigned room = descriptors_plan(config->max_requests, pool_most_workers(config));
+    admission_cap_queue(service->admission, room);
+    if (room < config->max_queued)
+        log_line(LOG_NOTICE,
+                 "max_queued lowered from %u to %u to fit the descriptor limit (ulimit -Hn)",
+                 config->max_queued, room);
+}
+
+/* All of new settings that can fail. */
+static bool stage(struct service *service, const struct config *config, struct config_error *error)
+{
+    if (listeners_stage(&service->listeners, config, error))
+        return true;
+    listeners_roll_back(&service->listeners);
+    return false;
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void name_restart_settings(const struct config *first, const struct config *config,
+                                  struct config_error *report)
+{
+    const struct {
+        const char *name;
+        bool is_same;
+    } settings_fixed_at_start[] = {
+        {"workers", first->workers == config->workers},
+        {"control_socket", same_text(first->control_socket, config->control_socket)},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings_fixed_at_start); i++) {
+        size_t length = strlen(report->text);
+        if (!settings_fixed_at_start[i].is_same)
+            snprintf(report->text + length, sizeof report->text - length, "%s%s",
+                     length ? ", " : "a restart is needed to change ",
+                     settings_fixed_at_start[i].name);
+    }
+}
+
+static bool reload(struct service *service, struct config_error *report)
+{
+    /* A file that has vanished is an error, and no reason to fall back on the defaults. */
+    const char *path = service->options.config_path;
+    struct config *config =
+        config_load(path ? path : service->config->path, service->options.overrides, report);
+    if (!config)
+        return false;
+    if (!stage(service, config, report)) {
+        config_release(config);
+        return false;
+    }
+
+    config_release(service->config);
+    service->config = config;
+    plan_descriptors(service);
+    admission_configure(service->admission, config);
+    pool_configure(service->pool, config);
+    listeners_commit(&service->listeners);
+
+    report->text[0] = '\0';
+    name_restart_settings(service->first_config, config, report);
+    return true;
+}
+
+bool service_reload(struct service *service, struct config_error *report)
+{
+    if (service_is_stopping(service)) {
+        snprintf(report->text, sizeof report->text, "the daemon is stopping");
+        return false;
+    }
+
+    announce(service, SERVICE_RELOADING);
+    bool reloaded = reload(service, report);
+    if (reloaded && report->text[0])
+        log_line(LOG_WARNING, "%s", report->text);
+    if (reloaded)
+        log_line(LOG_INFO, "reloaded %s", service->config->path ?: "the default settings");
+    else
+        log_line(LOG_ERR, "reload failed and changed nothing: %s", report->text);
+    announce(service, SERVICE_RELOADED);
+    return reloaded;
+}
+
+void service_stop(struct service *service)
+{
+    if (service->state != SERVING)
+        return;
+    service->state = DRAINING;
+    listeners_retire(&service->listeners);
+    announce(service, SERVICE_STOPPING);
+    loop_set_timer(service->loop, &service->drain_deadline, service->config->timeouts.drain);
+    pool_drain(service->pool, &service->drained);
+}
+
+void service_stop_now(struct service *service)
+{
+    service_stop(service);
+    if (service->state != DRAINING)
+        return;
+    service->state = ABANDONING;
+    ev_timer_stop(service->loop->ev, &service->drain_deadline);
+    announce(service, SERVICE_ABANDONING);
+    admission_close(service->admission);
+    pool_abandon(service->pool);
+}
+
+static void on_drain_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct service *service = CONTAINER_OF(timer, struct service, drain_deadline);
+    struct totals left = admission_totals(service->admission);
+    if (!totals_are_idle(&left))
+        log_line(LOG_WARNING, "timeouts.drain has passed: ending %u running and %u queued calls",
+                 left.running, left.queued);
+    service_stop_now(service);
+}
+
+static void on_drained(struct task *task)
+{
+    struct service *service = CONTAINER_OF(task, struct service, drained);
+    service->state = STOPPED;
+    ev_timer_stop(service->loop->ev, &service->drain_deadline);
+    loop_defer(service->loop, service->options.on_stopped);
+}
+
+/* NULL for lack of memory or descriptors. */
+static struct service *service_new(struct loop *loop, struct config *config,
+                                   const struct service_options *options)
+{
+    struct service *service = malloc(sizeof *service);
+    if (!service)
+        return NULL;
+    *service = (struct service){
+        .loop = loop,
+        .options = *options,
+        .config = config_hold(config),
+        .first_config = config_hold(config),
+        .admission = admission_new(loop, config),
+        .drained.run = on_drained,
+        .became_busy.run = on_busy,
+        .became_idle.run = on_idle,
+    };
+    ev_init(&service->drain_deadline, on_drain_deadline);
+    if (service->admission)
+        service->pool = pool_new(loop, service->admission, config);
+    listeners_init(&service->listeners, loop, service->pool);
+    if (service->pool)
+        return service;
+    service_free(service);
+    return NULL;
+}
+
+struct service *service_start(struct loop *loop, struct config *config,
+                              const struct service_options *options, struct config_error *error)
+{
+    descriptors_raise_limit();
+    signal(SIGPIPE, SIG_IGN);
+
+    struct service *service = service_new(loop, config, options);
+    if (!service) {
+        snprintf(error->text, sizeof error->text, "too little memory or too few descriptors");
+        return NULL;
+    }
+    if (!listeners_inherit(&service->listeners, options->inherited_sockets, error) ||
+        !stage(service, config, error)) {
+        service_free(service);
+        return NULL;
+    }
+    plan_descriptors(service);
+    listeners_commit(&service->listeners);
+    return service;
+}
+
+void service_free(struct service *service)
+{
+    listeners_close(&service->listeners);
+    if (service->pool)
+        pool_free(service->pool);
+    if (service->admission)
+        admission_free(service->admission);
+    config_release(service->config);
+    config_release(service->first_config);
+    free(service);
+}
+
+void service_hold_clients(struct service *service, bool held)
+{
+    listeners_hold(&service->listeners, held);
+}
+
+bool service_is_stopping(const struct service *service)
+{
+    return service->state != SERVING;
+}
+
+struct loop *service_loop(const struct service *service)
+{
+    return service->loop;
+}
+
+struct admission *service_admission(const struct service *service)
+{
+    return service->admission;
+}
+
+struct pool *service_pool(const struct service *service)
+{
+    return service->pool;
+}
+
+struct config *service_config(const struct service *service)
+{
+    return service->config;
+}
+
+const struct endpoint *service_endpoint(const struct service *service)
+{
+    return listeners_first(&service->listeners);
+}

@@ -1,0 +1,75 @@
+#include "service/socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+enum {
+    BACKLOG = INT_MAX /* the kernel lowers it to net.core.somaxconn */
+};
+
+static bool set_flag(int fd, int level, int name, bool on)
+{
+    int value = on;
+    return setsockopt(fd, level, name, &value, sizeof value) == 0;
+}
+
+void socket_share_port(int fd, bool share)
+{
+    set_flag(fd, SOL_SOCKET, SO_REUSEPORT, share);
+}
+
+/* Accepted sockets inherit TCP_NODELAY, which saves a system call for each. */
+static bool finish(struct listening_socket *listening)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    return set_flag(listening->fd, IPPROTO_TCP, TCP_NODELAY, true) &&
+           getsockname(listening->fd, (struct sockaddr *)&address, &size) == 0 &&
+           endpoint_from_socket((struct sockaddr *)&address, &listening->bound);
+}
+
+static bool bind_now_or_early(const struct endpoint *endpoint, struct listening_socket *listening)
+{
+    struct sockaddr_storage address;
+    socklen_t size = endpoint_to_socket(endpoint, &address);
+    if (bind(listening->fd, (struct sockaddr *)&address, size) == 0)
+        return true;
+
+    /* A bridge may come up later; a missing ::1 means that IPv6 is switched off. */
+    listening->is_early = errno == EADDRNOTAVAIL && !address_is_loopback(&endpoint->address);
+    return listening->is_early && set_flag(listening->fd, IPPROTO_IP, IP_FREEBIND, true) &&
+           bind(listening->fd, (struct sockaddr *)&address, size) == 0;
+}
+
+bool socket_listen(const struct endpoint *endpoint, bool share_port,
+                   struct listening_socket *listening)
+{
+    bool is_ipv4 = address_is_ipv4(&endpoint->address);
+    int fd = socket(is_ipv4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+
+    *listening = (struct listening_socket){.fd = fd};
+    socket_share_port(fd, share_port);
+    if (set_flag(fd, SOL_SOCKET, SO_REUSEADDR, true) &&
+        (is_ipv4 || set_flag(fd, IPPROTO_IPV6, IPV6_V6ONLY, true)) &&
+        bind_now_or_early(endpoint, listening) && listen(fd, BACKLOG) == 0 && finish(listening)) {
+        socket_share_port(fd, false);
+        return true;
+    }
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return false;
+}
+
+bool socket_inherit(int fd, struct listening_socket *listening)
+{
+    *listening = (struct listening_socket){.fd = fd};
+    return sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) > 0 &&
+           fcntl(fd, F_SETFL, O_NONBLOCK) == 0 && finish(listening);
+}
