@@ -1,0 +1,156 @@
+#include "http/fields.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static bool is_token_byte(unsigned char c)
+{
+    return (isascii(c) && isalnum(c)) || c == '-' || (c && strchr("!#$%&'*+.^_`|~", c));
+}
+
+bool is_token(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (!is_token_byte((unsigned char)text[i]))
+            return false;
+    return length > 0;
+}
+
+bool parse_decimal(const char *text, size_t length, uint64_t *number)
+{
+    *number = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (!isdigit((unsigned char)text[i]) || *number > (INT64_MAX - 9) / 10)
+            return false;
+        *number = *number * 10 + (uint64_t)(text[i] - '0');
+    }
+    return length > 0;
+}
+
+static void trim(const char **text, size_t *length)
+{
+    while (*length > 0 && isblank((unsigned char)**text)) {
+        ++*text;
+        --*length;
+    }
+    while (*length > 0 && isblank((unsigned char)(*text)[*length - 1]))
+        --*length;
+}
+
+void field_trim(struct field *field)
+{
+    trim(&field->value, &field->value_length);
+}
+
+bool field_is_valid(const struct field *field)
+{
+    bool has_control = false;
+    for (size_t i = 0; i < field->value_length; i++) {
+        unsigned char c = (unsigned char)field->value[i];
+        has_control |= (c < ' ' && c != '\t') || c == 0x7f;
+    }
+    return !has_control && is_token(field->name, field->name_length);
+}
+
+const struct field *fields_find(const struct fields *fields, const char *name)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (field_is(&fields->at[i], name))
+            return &fields->at[i];
+    return NULL;
+}
+
+bool field_next_member(struct field *rest, const char **member, size_t *length)
+{
+    while (rest->value_length > 0) {
+        const char *comma = memchr(rest->value, ',', rest->value_length);
+        *member = rest->value;
+        *length = comma ? (size_t)(comma - rest->value) : rest->value_length;
+        size_t used = *length + (comma != NULL);
+        rest->value += used;
+        rest->value_length -= used;
+        trim(member, length);
+        if (*length > 0)
+            return true;
+    }
+    return false;
+}
+
+bool fields_list(const struct fields *fields, const char *name, const char *member)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        if (!field_is(&fields->at[i], name))
+            continue;
+        struct field rest = fields->at[i];
+        const char *listed = NULL;
+        size_t length = 0;
+        while (field_next_member(&rest, &listed, &length))
+            if (text_is(listed, length, member))
+                return true;
+    }
+    return false;
+}
+
+static void drop_named(struct fields *fields, const char *name, size_t length)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct field *field = &fields->at[i];
+        if (field->name_length != length || strncasecmp(field->name, name, length) != 0)
+            fields->at[kept++] = *field;
+    }
+    fields->count = kept;
+}
+
+void fields_drop(struct fields *fields, const char *name)
+{
+    drop_named(fields, name, strlen(name));
+}
+
+static bool is_always_hop_by_hop(const struct field *field)
+{
+    return field_is(field, "Keep-Alive") || field_is(field, "TE") ||
+           field_is(field, "Transfer-Encoding") || field_is(field, "Upgrade") ||
+           field_is(field, "Proxy-Connection") || field_is(field, "Proxy-Authorization") ||
+           field_is(field, "Proxy-Authenticate") || field_is(field, "Proxy-Authentication-Info");
+}
+
+void fields_drop_hop_by_hop(struct fields *fields)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < fields->count; i++)
+        if (!is_always_hop_by_hop(&fields->at[i]))
+            fields->at[kept++] = fields->at[i];
+    fields->count = kept;
+
+    for (const struct field *connection; (connection = fields_find(fields, "Connection"));) {
+        struct field rest = *connection;
+        size_t index = (size_t)(connection - fields->at);
+        memmove(fields->at + index, connection + 1, (--fields->count - index) * sizeof rest);
+
+        const char *name = NULL;
+        size_t length = 0;
+        while (field_next_member(&rest, &name, &length))
+            if (!text_is(name, length, "Connection"))
+                drop_named(fields, name, length);
+    }
+}
+
+void fields_drop_from_trailer(struct fields *fields)
+{
+    fields_drop_hop_by_hop(fields);
+    fields_drop(fields, "Content-Length");
+    fields_drop(fields, "Host");
+}
+
+bool fields_write(const struct fields *fields, struct buffer *out)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct field *field = &fields->at[i];
+        if (!buffer_append(out, field->name, field->name_length) || !buffer_append(out, ": ", 2) ||
+            !buffer_append(out, field->value, field->value_length) ||
+            !buffer_append(out, "\r\n", 2))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,225 @@
+#include "http/response.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ADDED_FIELDS = 2, /* by response_forward */
+    LONGEST_RETRY_AFTER = 365 * 24 * 3600,
+};
+
+static bool refuse(struct fault *fault, const char *what)
+{
+    return fault_set(fault, OUTCOME_BAD_RESPONSE, "the origin's response has %s", what);
+}
+
+size_t response_head_length(const char *text, size_t size)
+{
+    for (size_t i = 1; i < size; i++)
+        if (text[i] == '\n' &&
+            (text[i - 1] == '\n' || (i >= 2 && text[i - 1] == '\r' && text[i - 2] == '\n')))
+            return i + 1;
+    return 0;
+}
+
+struct lines {
+    char *next, *end;
+};
+
+/* Terminates the next line in place. NULL at the end of the text. */
+static char *next_line(struct lines *lines, size_t *length)
+{
+    char *line = lines->next;
+    char *end = memchr(line, '\n', (size_t)(lines->end - line));
+    if (!end)
+        return NULL;
+    lines->next = end + 1;
+    if (end > line && end[-1] == '\r')
+        end--;
+    *end = '\0';
+    *length = (size_t)(end - line);
+    return line;
+}
+
+static struct response *allocate(const char *text, size_t size, struct lines *lines,
+                                 struct fault *fault)
+{
+    size_t room = ADDED_FIELDS;
+    for (const char *c = text; (c = memchr(c, '\n', size - (size_t)(c - text))); c++)
+        room++;
+    struct response *response = malloc(sizeof *response + room * sizeof(struct field) + size);
+    if (!response) {
+        *fault = fault_no_memory;
+        return NULL;
+    }
+    *response = (struct response){.size = size, .fields.at = (struct field *)(response + 1)};
+    lines->next = memcpy(response->fields.at + room, text, size);
+    lines->end = lines->next + size;
+    return response;
+}
+
+static bool parse_status_line(struct response *response, struct lines *lines, struct fault *fault)
+{
+    const size_t code_at = strlen("HTTP/1.1 ");
+    const size_t reason_at = strlen("HTTP/1.1 200 ");
+    size_t length = 0;
+    const char *line = next_line(lines, &length);
+    uint64_t status = 0;
+    if (!line || length < reason_at - 1 || strncmp(line, "HTTP/1.", code_at - 2) != 0 ||
+        !isdigit((unsigned char)line[code_at - 2]) || line[code_at - 1] != ' ' ||
+        !parse_decimal(line + code_at, 3, &status) || status < 100 ||
+        (length >= reason_at && line[reason_at - 1] != ' '))
+        return refuse(fault, "a malformed status line");
+
+    response->status = (unsigned)status;
+    response->is_http_1_0 = line[code_at - 2] == '0';
+    response->reason = line + MIN(length, reason_at);
+    struct field reason = {"reason", response->reason, 1, length - MIN(length, reason_at)};
+    return field_is_valid(&reason) || refuse(fault, "a control character in its status line");
+}
+
+static bool parse_field(char *line, size_t length, struct field *field, struct fault *fault)
+{
+    char *colon = memchr(line, ':', length);
+    if (!colon || isblank((unsigned char)line[0]))
+        return refuse(fault, "a folded line, or one that is not a field");
+    size_t before_colon = (size_t)(colon - line);
+    *field = (struct field){line, colon + 1, before_colon, length - before_colon - 1};
+    field_trim(field);
+
+    /* Space before the colon is to be removed (RFC 9112, 5.1), but it hides a field from libcurl,
+     * which would then frame the body differently. */
+    while (field->name_length > 0 && isblank((unsigned char)line[field->name_length - 1]))
+        field->name_length--;
+    if (field->name_length < before_colon &&
+        (field_is(field, "Content-Length") || field_is(field, "Transfer-Encoding")))
+        return refuse(fault, "a space before the colon of a framing field");
+
+    line[field->name_length] = '\0';
+    line[field->value + field->value_length - line] = '\0';
+    return field_is_valid(field) || refuse(fault, "a field with a character that it cannot have");
+}
+
+static bool parse_fields(struct response *response, struct lines *lines, struct fault *fault)
+{
+    size_t length = 0;
+    for (char *line; (line = next_line(lines, &length)) && length > 0;)
+        if (!parse_field(line, length, &response->fields.at[response->fields.count++], fault))
+            return false;
+    return true;
+}
+
+/* The same length may be repeated, in one field or in several (RFC 9110, 8.6). */
+static bool read_length(struct response *response, struct field rest, struct fault *fault)
+{
+    const char *member = NULL;
+    size_t digits = 0;
+    while (field_next_member(&rest, &member, &digits)) {
+        uint64_t length = 0;
+        if (!parse_decimal(member, digits, &length))
+            return refuse(fault, "a Content-Length that is not a number");
+        if (response->has_length && length != response->length)
+            return refuse(fault, "conflicting Content-Length values");
+        response->has_length = true;
+        response->length = length;
+    }
+    return member != NULL || refuse(fault, "an empty Content-Length");
+}
+
+static bool read_framing(struct response *response, const char *method, struct fault *fault)
+{
+    bool chunked = false;
+    for (size_t i = 0; i < response->fields.count; i++) {
+        const struct field *field = &response->fields.at[i];
+        if (field_is(field, "Content-Length") && !read_length(response, *field, fault))
+            return false;
+        if (field_is(field, "Transfer-Encoding")) {
+            if (chunked || response->is_http_1_0 ||
+                !text_is(field->value, field->value_length, "chunked"))
+                return refuse(fault, "a transfer coding other than HTTP/1.1's chunked");
+            chunked = true;
+        }
+    }
+    if (chunked && response->has_length)
+        return refuse(fault, "both Content-Length and Transfer-Encoding");
+    fields_drop(&response->fields, "Content-Length");
+
+    if (response->status < 200 || response->status == 204)
+        response->has_length = false;
+    else if (response->status == 304 || strcmp(method, "HEAD") == 0)
+        response->framing = FRAMING_NONE;
+    else if (chunked)
+        response->framing = FRAMING_CHUNKED;
+    else
+        response->framing = response->has_length ? FRAMING_SIZED : FRAMING_UNTIL_CLOSE;
+    return true;
+}
+
+struct response *response_parse(const char *text, size_t size, const char *method,
+                                struct fault *fault)
+{
+    struct lines lines;
+    struct response *response = allocate(text, size, &lines, fault);
+    if (response && parse_status_line(response, &lines, fault) &&
+        parse_fields(response, &lines, fault) && read_framing(response, method, fault))
+        return response;
+    free(response);
+    return NULL;
+}
+
+struct response *response_parse_trailers(const char *text, size_t size, struct fault *fault)
+{
+    struct lines lines;
+    struct response *response = allocate(text, size, &lines, fault);
+    if (response && parse_fields(response, &lines, fault)) {
+        fields_drop_from_trailer(&response->fields);
+        return response;
+    }
+    free(response);
+    return NULL;
+}
+
+void response_forward(struct response *response, const char *via)
+{
+    struct fields *fields = &response->fields;
+    const struct field *found = response->status == 101 ? fields_find(fields, "Upgrade") : NULL;
+    struct field upgrade = found ? *found : (struct field){0};
+    fields_drop_hop_by_hop(fields);
+    if (found)
+        fields->at[fields->count++] = upgrade;
+    if (via)
+        fields->at[fields->count++] = FIELD("Via", via);
+}
+
+nanos response_retry_after(const struct response *response, time_t now)
+{
+    const struct field *field = fields_find(&response->fields, "Retry-After");
+    if (!field)
+        return -1;
+    if (field->value_length > 0 && strspn(field->value, "0123456789") == field->value_length)
+        return (nanos)MIN(strtoull(field->value, NULL, 10), LONGEST_RETRY_AFTER) * SECOND;
+
+    time_t then = curl_getdate(field->value, NULL);
+    if (then < 0)
+        return -1;
+    /* The origin's clock may differ from ours, so measure by its own where it gives one. */
+    const struct field *date = fields_find(&response->fields, "Date");
+    time_t origin_now = date ? curl_getdate(date->value, NULL) : -1;
+    time_t wait = then - (origin_now < 0 ? now : origin_now);
+    return MAX(0, MIN(wait, LONGEST_RETRY_AFTER)) * SECOND;
+}
+
+bool response_write(const struct response *response, struct buffer *out)
+{
+    return buffer_printf(out, "HTTP/1.1 %u %s\r\n", response->status, response->reason) &&
+           fields_write(&response->fields, out) &&
+           (!response->has_length ||
+            buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", response->length)) &&
+           (!response->body_keeps_chunks ||
+            buffer_append_text(out, "Transfer-Encoding: chunked\r\n")) &&
+           buffer_append_text(out, response->status < 200 ? "\r\n" : "Connection: close\r\n\r\n");
+}

@@ -1,0 +1,37 @@
+/* Response heads, checked more strictly than libcurl checks them. */
+#pragma once
+
+#include "base/clock.h"
+#include "http/request.h"
+
+/* One allocation, to be released with free(). Its fields' values are terminated. */
+struct response {
+    unsigned status;
+    const char *reason;
+    bool is_http_1_0;
+    enum framing framing;
+    bool has_length; /* also where no body follows, as after HEAD */
+    uint64_t length;
+    bool body_keeps_chunks; /* the body's bytes are passed on with their chunk framing */
+    size_t size;            /* of the head on the wire */
+    struct fields fields;   /* without Content-Length */
+};
+
+/* The length of the head at the start of `text`, or 0 if its empty line has not come yet. */
+size_t response_head_length(const char *text, size_t size);
+
+/* Parses a whole head that answers a request with this method. NULL on a fault. */
+struct response *response_parse(const char *text, size_t size, const char *method,
+                                struct fault *fault);
+
+/* Parses trailer lines into a response that has only fields. NULL on a fault. */
+struct response *response_parse_trailers(const char *text, size_t size, struct fault *fault);
+
+/* Turns the received fields into those to send. `via` must outlive the response, or be NULL. */
+void response_forward(struct response *response, const char *via);
+
+/* The wait that Retry-After asks for, or -1. `now` is the calendar time. */
+nanos response_retry_after(const struct response *response, time_t now);
+
+/* Appends the head as it goes on the wire. A final one says that the connection will close. */
+bool response_write(const struct response *response, struct buffer *out);

@@ -1,0 +1,55 @@
+/* One worker's proxy: both sides, and all that is under way between them. It has one thread. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/outcome.h"
+#include "config/config.h"
+#include "dispatch/admission.h"
+
+struct proxy {
+    struct loop *loop;
+    struct admission *admission;
+    struct inbox *inbox;
+    struct config *config; /* replaced by a reload: keep no pointer into it */
+    unsigned generation;   /* counts those replacements */
+    bool draining;
+
+    struct inbound *inbound;
+    struct upstream *upstream;
+    struct tunnels *tunnels;
+    struct passwords *passwords;
+    struct ticket *tickets; /* every call that waits or runs */
+
+    atomic_uint users;      /* clients, tunnels and errands; the main thread reads and raises it */
+    struct task *on_unused; /* deferred when the last one goes */
+};
+
+/* Who is at the other end of a client connection. */
+struct caller {
+    struct endpoint client;
+    struct endpoint listener;
+    uint8_t level;
+    bool unlimited;
+};
+
+bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admission,
+                struct config *config, struct task *on_unused);
+/* It must have no users. */
+void proxy_destroy(struct proxy *proxy);
+void proxy_configure(struct proxy *proxy, struct config *config);
+
+/* Whatever needs the worker to go on holds the proxy. proxy_hold may be called on any thread. */
+void proxy_hold(struct proxy *proxy);
+void proxy_release(struct proxy *proxy);
+
+/* Serves a new client connection, and takes over one hold for it. */
+void proxy_adopt(struct proxy *proxy, int fd, const struct endpoint *client,
+                 const struct endpoint *listener);
+
+/* Ends the waiting and running calls of one host, or with NULL of all. */
+void proxy_cancel(struct proxy *proxy, const char *host);
+
+/* Closes each connection and tunnel once it is idle. */
+void proxy_drain(struct proxy *proxy);
+/* Answers what is left with 503 and closes everything. */
+void proxy_abandon(struct proxy *proxy);

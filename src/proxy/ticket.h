@@ -1,0 +1,52 @@
+/* A call as its worker holds it: with the queue time-out, its share of descriptors and its times.
+ */
+#pragma once
+
+#include "proxy/proxy.h"
+#include "report/record.h"
+
+struct ticket;
+
+struct ticket_events {
+    /* A call that had to wait may start. */
+    void (*on_start)(struct ticket *ticket);
+    /* It has timed out in the queue or was cancelled. This must finish the ticket, and no other. */
+    void (*on_abort)(struct ticket *ticket, const struct fault *fault);
+};
+
+struct ticket {
+    struct call call;
+    struct proxy *proxy;
+    const struct ticket_events *events;
+    ev_timer queue_timer;
+    nanos since; /* when it last began to wait or run */
+    nanos wait, upstream_time;
+    bool waiting, started, holds_descriptors;
+    struct ticket *prev, *next; /* prev is set from submission until the finish */
+};
+
+enum ticket_answer {
+    TICKET_RUNS,
+    TICKET_WAITS,
+    TICKET_REFUSED,
+};
+
+/* `caller` and `method` must outlive the ticket. It may be submitted again after it finishes. */
+void ticket_init(struct ticket *ticket, struct proxy *proxy, const struct caller *caller,
+                 const char *method, const struct ticket_events *events);
+
+/* While descriptors are short a request may not wait; a tunnel, which has its own already, may. */
+enum ticket_answer ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
+                                 struct fault *fault);
+
+/* Gives up the slot and waits for one again; see admission_retry. */
+void ticket_retry(struct ticket *ticket, unsigned attempt);
+
+/* Leaves the queue or frees the slot. Does nothing to a ticket that holds neither. */
+void ticket_finish(struct ticket *ticket, enum outcome outcome);
+
+/* What the ticket knows of its last call; the owner adds the rest and reports it. */
+struct call_record ticket_record(const struct ticket *ticket);
+
+/* Logs a failure that the operator should know of, without flooding. */
+void log_fault(const char *host, const struct fault *fault);
