@@ -1,0 +1,29 @@
+#include "report/record.h"
+
+#include "report/access_log.h"
+#include "report/counters.h"
+
+#include <stdatomic.h>
+
+static atomic_long gauges[GAUGE_COUNT];
+
+void report_call(const struct call_record *record)
+{
+    counters_add_call(record);
+    access_log_write(record);
+}
+
+void report_bytes(uint64_t up, uint64_t down)
+{
+    counters_add_bytes(up, down);
+}
+
+void report_gauge(enum gauge gauge, int change)
+{
+    gauges[gauge] += change;
+}
+
+long report_gauge_value(enum gauge gauge)
+{
+    return gauges[gauge];
+}

@@ -1,0 +1,119 @@
+/* `headgate status`. */
+#include "report/view.h"
+
+#include "base/authority.h"
+#include "base/text.h"
+#include "report/access_log.h"
+#include "report/counters.h"
+#include "report/units.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MOST_IDLE_ROWS = 10,
+    WIDEST_HOST_COLUMN = 40, /* a longer name is shown whole, and shifts its own row */
+    CELL_SIZE = AUTHORITY_TEXT_SIZE,
+};
+
+static const char *cell(char into[CELL_SIZE], const char *text)
+{
+    text_escape(into, CELL_SIZE, text, strlen(text));
+    return into;
+}
+
+static int widened(int width, const char *host)
+{
+    return MAX(width, (int)strnlen(host, WIDEST_HOST_COLUMN));
+}
+
+static void print_totals(FILE *out, const struct totals *totals)
+{
+    struct tally total = counters_total();
+    fprintf(out, "%u/%u running", totals->running - totals->unlimited, totals->max_requests);
+    if (totals->unlimited)
+        fprintf(out, ", %u unlimited", totals->unlimited);
+    fprintf(out, ", %u queued, %" PRIu64 " done, %" PRIu64 " failed\n", totals->queued, total.calls,
+            total.errors);
+    if (totals->paused)
+        fputs("All hosts are paused until 'headgate resume'.\n", out);
+    if (access_log_dropped())
+        fprintf(out, "Lines dropped from the access log: %" PRIu64 ".\n", access_log_dropped());
+}
+
+static void print_hold(FILE *out, const struct host_snapshot *host)
+{
+    char group[CELL_SIZE];
+    fputs(host->hold == HOLD_NONE ? "-" : holds[host->hold].words, out);
+    if (host->hold == HOLD_RATE && host->interval)
+        fprintf(out, " %s", units_rate(host->interval).text);
+    if (host->hold_left >= SECOND)
+        fprintf(out, ", %s left", units_duration(host->hold_left).text);
+    if (host->group)
+        fprintf(out, " (group %s)", cell(group, host->group));
+}
+
+static void print_host(FILE *out, int width, const struct host_snapshot *host)
+{
+    char name[CELL_SIZE];
+    char slots[32];
+    if (host->unlimited)
+        snprintf(slots, sizeof slots, "%u/-", host->running);
+    else
+        snprintf(slots, sizeof slots, "%u/%u", host->running, host->limit);
+    fprintf(out, "%-*s %8s %7u %7s %7" PRIu64 " %7" PRIu64 "  %-9s  ", width,
+            cell(name, host->name), slots, host->queued,
+            host->queued ? units_duration(host->oldest_wait).text : "-", host->finished,
+            host->errors, host->estimated ? "estimated" : "exact");
+    print_hold(out, host);
+    fputc('\n', out);
+}
+
+static bool is_idle(const struct host_snapshot *host)
+{
+    return !host->running && !host->queued && host->hold == HOLD_NONE;
+}
+
+static void print_hosts(FILE *out, const struct snapshot *snapshot)
+{
+    size_t rows = 0;
+    int width = widened(0, "HOST");
+    for (size_t idle = 0; rows < snapshot->host_count && idle < MOST_IDLE_ROWS; rows++) {
+        idle += is_idle(&snapshot->hosts[rows]);
+        width = widened(width, snapshot->hosts[rows].name);
+    }
+    fprintf(out, "\n%-*s  RUNNING  QUEUED  OLDEST    DONE  ERRORS  COUNT      HELD BY\n", width,
+            "HOST");
+    for (size_t i = 0; i < rows; i++)
+        print_host(out, width, &snapshot->hosts[i]);
+    if (rows < snapshot->host_count)
+        fprintf(out, "(and %zu more, all idle)\n", snapshot->host_count - rows);
+}
+
+static void print_calls(FILE *out, const struct snapshot *snapshot)
+{
+    int width = widened(0, "HOST");
+    for (size_t i = 0; i < snapshot->call_count; i++)
+        width = widened(width, snapshot->calls[i].host);
+    fprintf(out, "\n%-*s  STATE        FOR  KIND        METHOD   CLIENT\n", width, "HOST");
+    for (size_t i = 0; i < snapshot->call_count; i++) {
+        const struct call_snapshot *call = &snapshot->calls[i];
+        char host[CELL_SIZE];
+        char method[CELL_SIZE];
+        char client[ENDPOINT_TEXT_SIZE];
+        fprintf(out, "%-*s  %-8s %7s  %-10s  %-7s  %s\n", width, cell(host, call->host),
+                view_call_state(call), units_duration(call->age).text, view_call_kind(call),
+                cell(method, call->method),
+                call->client.port ? endpoint_format(&call->client, client) : "-");
+    }
+}
+
+bool view_table(FILE *out, const struct snapshot *snapshot, bool with_calls)
+{
+    print_totals(out, &snapshot->totals);
+    if (snapshot->host_count > 0)
+        print_hosts(out, snapshot);
+    if (with_calls && snapshot->call_count > 0)
+        print_calls(out, snapshot);
+    return true;
+}
