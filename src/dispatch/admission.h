@@ -17,6 +17,9 @@ struct admission;
 struct admission *admission_new(struct loop *loop, struct config *config, struct task *on_idle);
 void admission_free(struct admission *admission);
 
+/* Stops or restarts the posting of `on_idle`, which with one client costs a wake-up per call. */
+void admission_watch_idle(struct admission *admission, bool wanted);
+
 /* Applies new settings to every host, and forgets limits set with admission_set_limit. */
 void admission_configure(struct admission *admission, struct config *config);
 
@@ -46,7 +49,7 @@ void admission_hurry(struct admission *admission, struct call *call, nanos patie
  * idle call. */
 void admission_finish(struct admission *admission, struct call *call, enum outcome outcome);
 
-/* A running call has its response head. `retry_after` is negative if it names none. */
+/* A running call has its final response head. `retry_after` is negative if it names none. */
 void admission_answered(struct admission *admission, struct call *call, unsigned status,
                         nanos retry_after);
 

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/clock.h"
+#include "base/heap.h"
 
 enum call_kind {
     CALL_REQUEST,    /* a request that the proxy can see */
@@ -30,8 +31,21 @@ struct call {
 
     /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
     enum call_state state;
+    uint8_t rank;     /* of the line in which it waits */
+    bool is_delayed;  /* it waits out the delay before a retry, in no line */
+    bool is_exempt;   /* unlimited, by its listener or its host */
+    bool is_probe;    /* the first after a pause, and not yet answered */
+    bool is_in_inbox; /* admitted, and its owner has yet to hear of it */
     struct host *host;
-    struct call *prev, *next;
+    nanos since;    /* when it began to wait or to run */
+    int64_t ticket; /* drawn when it joins a line or starts; lower is older */
+    struct call *host_prev, *host_next;
+    union {
+        struct {
+            struct call *prev, *next; /* in a line or an inbox */
+        };
+        struct heap_node delay;
+    };
 };
 
 enum submission {

@@ -1,0 +1,330 @@
+#include "dispatch/admission.h"
+
+#include "dispatch/dispatcher.h"
+
+#include <assert.h>
+#include <limits.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+#include <utlist.h>
+
+struct admission {
+    struct loop *loop;
+    struct task *on_idle;
+    ev_io timer; /* a timerfd, since any thread may set it and epoll counts in milliseconds */
+
+    pthread_mutex_t lock; /* covers all below */
+    struct dispatcher dispatcher;
+    struct config *config;
+    unsigned queue_cap;
+    bool watch_idle;
+    nanos timer_at;
+};
+
+struct inbox {
+    struct admission *admission;
+    struct loop *loop;
+    pthread_t thread;
+    struct task deliver;
+    ev_async bell;      /* unlike a posted task, it can be withdrawn */
+    struct call *calls; /* under the admission's lock */
+};
+
+static void put_in_inbox(struct call *call)
+{
+    struct inbox *inbox = call->inbox;
+    bool was_empty = !inbox->calls;
+    DL_APPEND(inbox->calls, call);
+    call->is_in_inbox = true;
+    if (!was_empty)
+        return;
+    if (pthread_equal(inbox->thread, pthread_self()))
+        loop_defer(inbox->loop, &inbox->deliver);
+    else
+        ev_async_send(inbox->loop->ev, &inbox->bell);
+}
+
+static void take_from_inbox(struct call *call)
+{
+    DL_DELETE(call->inbox->calls, call);
+    call->is_in_inbox = false;
+}
+
+/* Returns the time, which is read under the lock so that the dispatcher never sees it go back. */
+static nanos enter(struct admission *admission)
+{
+    pthread_mutex_lock(&admission->lock);
+    return clock_now();
+}
+
+/* Acts on what the dispatcher has decided, and unlocks. */
+static void leave(struct admission *admission)
+{
+    for (struct call *call; (call = dispatcher_take_admitted(&admission->dispatcher));)
+        put_in_inbox(call);
+
+    /* A timer that has become too early is left to fire once for nothing. */
+    nanos deadline = dispatcher_deadline(&admission->dispatcher);
+    if (deadline < admission->timer_at) {
+        struct itimerspec when = {.it_value = {deadline / SECOND, deadline % SECOND}};
+        timerfd_settime(admission->timer.fd, TFD_TIMER_ABSTIME, &when, NULL);
+        admission->timer_at = deadline;
+    }
+    pthread_mutex_unlock(&admission->lock);
+}
+
+static void on_timer(struct ev_loop *ev UNUSED, ev_io *timer, int events UNUSED)
+{
+    struct admission *admission = CONTAINER_OF(timer, struct admission, timer);
+    uint64_t expiries;
+    if (read(timer->fd, &expiries, sizeof expiries) < 0)
+        return;
+    nanos now = enter(admission);
+    admission->timer_at = NEVER;
+    dispatcher_advance(&admission->dispatcher, now);
+    leave(admission);
+}
+
+struct admission *admission_new(struct loop *loop, struct config *config, struct task *on_idle)
+{
+    struct admission *admission = malloc(sizeof *admission);
+    int fd = admission ? timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC) : -1;
+    if (fd < 0) {
+        free(admission);
+        return NULL;
+    }
+    *admission = (struct admission){
+        .loop = loop,
+        .on_idle = on_idle,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .queue_cap = UINT_MAX,
+        .watch_idle = true,
+        .timer_at = NEVER,
+    };
+    ev_io_init(&admission->timer, on_timer, fd, EV_READ);
+    ev_io_start(loop->ev, &admission->timer);
+    admission_configure(admission, config);
+    return admission;
+}
+
+void admission_free(struct admission *admission)
+{
+    if (!admission)
+        return;
+    ev_io_stop(admission->loop->ev, &admission->timer);
+    close(admission->timer.fd);
+    dispatcher_destroy(&admission->dispatcher);
+    config_release(admission->config);
+    pthread_mutex_destroy(&admission->lock);
+    free(admission);
+}
+
+static struct host_policy find_policy(const void *config, const char *host)
+{
+    return config_host_policy(config, host);
+}
+
+void admission_configure(struct admission *admission, struct config *config)
+{
+    nanos now = enter(admission);
+    struct config *former = admission->config;
+    admission->config = config_hold(config);
+    struct dispatcher_settings settings = {
+        .max_requests = config->max_requests,
+        .max_queued = MIN(config->max_queued, admission->queue_cap),
+        .max_pause = config->max_pause,
+        .policies = {find_policy, config},
+    };
+    dispatcher_configure(&admission->dispatcher, &settings, now);
+    leave(admission);
+    if (former)
+        config_release(former);
+}
+
+void admission_cap_queue(struct admission *admission, unsigned most)
+{
+    enter(admission);
+    admission->queue_cap = most;
+    admission->dispatcher.totals.max_queued = MIN(admission->config->max_queued, most);
+    leave(admission);
+}
+
+void admission_watch_idle(struct admission *admission, bool wanted)
+{
+    enter(admission);
+    admission->watch_idle = wanted;
+    leave(admission);
+}
+
+void admission_close(struct admission *admission)
+{
+    enter(admission);
+    admission->dispatcher.closed = true;
+    leave(admission);
+}
+
+/* One call at a time, since starting one may finish the next. */
+static void deliver(struct task *task)
+{
+    struct inbox *inbox = CONTAINER_OF(task, struct inbox, deliver);
+    pthread_mutex_lock(&inbox->admission->lock);
+    struct call *call = inbox->calls;
+    if (call)
+        take_from_inbox(call);
+    if (inbox->calls)
+        loop_defer(inbox->loop, task);
+    pthread_mutex_unlock(&inbox->admission->lock);
+    if (call)
+        call->start(call);
+}
+
+static void on_bell(struct ev_loop *ev UNUSED, ev_async *bell, int events UNUSED)
+{
+    struct inbox *inbox = CONTAINER_OF(bell, struct inbox, bell);
+    loop_defer(inbox->loop, &inbox->deliver);
+}
+
+struct inbox *inbox_new(struct admission *admission, struct loop *loop)
+{
+    struct inbox *inbox = malloc(sizeof *inbox);
+    if (!inbox)
+        return NULL;
+    *inbox = (struct inbox){
+        .admission = admission,
+        .loop = loop,
+        .thread = pthread_self(),
+        .deliver.run = deliver,
+    };
+    ev_async_init(&inbox->bell, on_bell);
+    ev_async_start(loop->ev, &inbox->bell);
+    return inbox;
+}
+
+void inbox_free(struct inbox *inbox)
+{
+    if (!inbox)
+        return;
+    assert(!inbox->calls);
+    loop_cancel(inbox->loop, &inbox->deliver);
+    ev_async_stop(inbox->loop->ev, &inbox->bell);
+    free(inbox);
+}
+
+enum submission admission_dial(struct admission *admission, struct call *call, const char *host,
+                               unsigned window)
+{
+    nanos now = enter(admission);
+    enum submission submission = dispatcher_submit(&admission->dispatcher, call, host, window, now);
+    leave(admission);
+    return submission;
+}
+
+enum submission admission_submit(struct admission *admission, struct call *call, const char *host)
+{
+    return admission_dial(admission, call, host, 0);
+}
+
+void admission_hurry(struct admission *admission, struct call *call, nanos patience)
+{
+    dispatcher_hurry(&admission->dispatcher, call, patience, enter(admission));
+    leave(admission);
+}
+
+void admission_finish(struct admission *admission, struct call *call, enum outcome outcome)
+{
+    if (!call_is_live(call))
+        return;
+    nanos now = enter(admission);
+    if (call->is_in_inbox)
+        take_from_inbox(call);
+    dispatcher_finish(&admission->dispatcher, call, outcome, now);
+    bool tell = admission->watch_idle && totals_are_idle(&admission->dispatcher.totals);
+    leave(admission);
+    if (tell && admission->on_idle)
+        loop_post(admission->loop, admission->on_idle);
+}
+
+void admission_answered(struct admission *admission, struct call *call, unsigned status,
+                        nanos retry_after)
+{
+    dispatcher_answered(&admission->dispatcher, call, status, retry_after, enter(admission));
+    leave(admission);
+}
+
+void admission_retry(struct admission *admission, struct call *call, unsigned attempt)
+{
+    dispatcher_retry(&admission->dispatcher, call, attempt, enter(admission));
+    leave(admission);
+}
+
+void admission_read_note(struct admission *admission, const char *host, struct host_note *note)
+{
+    enter(admission);
+    const struct host *found = hosts_find(&admission->dispatcher.hosts, host);
+    *note = found ? found->note : (struct host_note){0};
+    leave(admission);
+}
+
+void admission_write_note(struct admission *admission, const char *host,
+                          const struct host_note *note)
+{
+    enter(admission);
+    struct host *found = hosts_find(&admission->dispatcher.hosts, host);
+    if (found)
+        found->note = *note;
+    leave(admission);
+}
+
+bool admission_pause(struct admission *admission, const char *host)
+{
+    bool done = dispatcher_pause(&admission->dispatcher, host, enter(admission));
+    leave(admission);
+    return done;
+}
+
+void admission_resume(struct admission *admission, const char *host)
+{
+    dispatcher_resume(&admission->dispatcher, host, enter(admission));
+    leave(admission);
+}
+
+bool admission_set_limit(struct admission *admission, const char *host, unsigned limit)
+{
+    bool done = dispatcher_set_limit(&admission->dispatcher, host, limit, enter(admission));
+    leave(admission);
+    return done;
+}
+
+struct totals admission_totals(struct admission *admission)
+{
+    enter(admission);
+    struct totals totals = admission->dispatcher.totals;
+    leave(admission);
+    return totals;
+}
+
+struct snapshot *admission_snapshot(struct admission *admission, bool with_calls)
+{
+    struct dispatcher *dispatcher = &admission->dispatcher;
+    struct snapshot *block = NULL;
+    for (size_t size = 0;;) {
+        nanos now = enter(admission);
+        hosts_forget_idle(&dispatcher->hosts, now);
+        dispatcher_advance(dispatcher, now);
+        size_t needed = dispatcher_snapshot_size(dispatcher, with_calls);
+        if (block && needed <= size) {
+            dispatcher_snapshot(dispatcher, block, with_calls, now);
+            leave(admission);
+            return block;
+        }
+        leave(admission);
+
+        /* Page faults cost more than the copying, so they are taken outside the lock. */
+        free(block);
+        size = needed + needed / 8;
+        block = malloc(size);
+        if (!block)
+            return NULL;
+        explicit_bzero(block, size);
+    }
+}

@@ -1,0 +1,164 @@
+#include "dispatch/gate.h"
+
+#include <utlist.h>
+
+/* Timers fire late. A start up to this late does not push back the next, or a high rate could
+ * never be reached. */
+#define CATCH_UP (5 * MILLISECOND)
+
+/* Extreme rates and bursts saturate here, far from overflow. */
+#define LONGEST_SPAN (NEVER / 4)
+
+static nanos span_of(double starts, nanos interval)
+{
+    return (nanos)MIN(starts * (double)interval, (double)LONGEST_SPAN);
+}
+
+static nanos next_start_at(const struct gate *gate)
+{
+    return gate->paid_at - span_of(gate->burst - 1, gate->interval);
+}
+
+unsigned gate_limit(const struct gate *gate)
+{
+    return gate->adaptive.limit ? gate->adaptive.limit : gate->max_requests;
+}
+
+struct verdict gate_verdict(const struct gate *gate, nanos now)
+{
+    if (gate->paused)
+        return (struct verdict){HOLD_PAUSED, NEVER};
+    if (now < gate->resume_at)
+        return (struct verdict){HOLD_BACK_OFF, gate->resume_at};
+    if (gate->on_trial && gate->probes)
+        return (struct verdict){HOLD_PROBE, NEVER};
+    if (gate->running >= gate->max_requests)
+        return (struct verdict){HOLD_HOST_LIMIT, NEVER};
+    if (gate->running >= gate_limit(gate))
+        return (struct verdict){HOLD_ADAPTIVE_LIMIT, NEVER};
+    if (gate->interval && now < next_start_at(gate))
+        return (struct verdict){HOLD_RATE, next_start_at(gate)};
+    return (struct verdict){HOLD_NONE, NEVER};
+}
+
+nanos gate_settled_at(const struct gate *gate)
+{
+    return MAX(gate->paid_at, gate->resume_at);
+}
+
+/* What `from` owes is a number of starts, which another rate earns in another time. */
+static nanos paid_at_with(const struct gate *from, nanos interval, nanos now)
+{
+    if (from->paid_at <= now || from->interval == interval)
+        return from->paid_at;
+    return now + span_of((double)(from->paid_at - now) / (double)from->interval, interval);
+}
+
+void gate_set_limit(struct gate *gate, unsigned limit)
+{
+    gate->max_requests = limit;
+    gate->adaptive.limit = MIN(gate->adaptive.limit, limit);
+}
+
+void gate_configure(struct gate *gate, const struct host_policy *policy, nanos now)
+{
+    gate->paid_at = paid_at_with(gate, policy->interval, now);
+    gate->interval = policy->interval;
+    gate->burst = MAX(1, policy->burst);
+    gate->adapts = policy->adaptive;
+    if (!gate->adapts)
+        gate->adaptive = (struct adaptive){0};
+    gate_set_limit(gate, policy->max_requests);
+}
+
+void gate_inherit(struct gate *gate, const struct gate *former, nanos now)
+{
+    gate->paused |= former->paused;
+    gate->paid_at = MAX(gate->paid_at, paid_at_with(former, gate->interval, now));
+    gate->resume_at = MAX(gate->resume_at, former->resume_at);
+    gate->on_trial |= former->on_trial;
+}
+
+void gate_join(struct gate *gate, struct call *call)
+{
+    DL_APPEND(gate->lines[call->rank], call);
+    ranking_mark(&gate->ranking, call->rank, true);
+}
+
+void gate_leave(struct gate *gate, struct call *call)
+{
+    DL_DELETE(gate->lines[call->rank], call);
+    ranking_mark(&gate->ranking, call->rank, gate->lines[call->rank] != NULL);
+}
+
+struct call *gate_empty_lines(struct gate *gate)
+{
+    struct call *calls = NULL;
+    for (unsigned rank = 0; rank < RANKS; rank++) {
+        DL_CONCAT(calls, gate->lines[rank]);
+        gate->lines[rank] = NULL;
+    }
+    gate->ranking.occupied = 0;
+    return calls;
+}
+
+static int64_t first_ticket(const void *gate, unsigned rank)
+{
+    return ((const struct gate *)gate)->lines[rank]->ticket;
+}
+
+struct choice gate_choose(const struct gate *gate)
+{
+    return ranking_choose(&gate->ranking, gate, first_ticket);
+}
+
+void gate_start(struct gate *gate, struct call *call, nanos now)
+{
+    gate->running++;
+    if (gate->interval)
+        gate->paid_at = MAX(gate->paid_at, MAX(call->since, now - CATCH_UP)) + gate->interval;
+
+    /* A tunnel's refusals cannot be seen, so tunnels alone must not begin the search. */
+    if (gate->adapts && !gate->adaptive.limit && call->kind == CALL_REQUEST)
+        gate->adaptive.limit = gate->running;
+
+    /* A whole tunnel may last for hours, and would tell nothing even then. */
+    if (call->kind == CALL_CONNECTION)
+        gate->on_trial = false;
+    call->is_probe = gate->on_trial;
+    gate->probes += call->is_probe;
+}
+
+static void end_probe(struct gate *gate, struct call *call)
+{
+    gate->probes -= call->is_probe;
+    call->is_probe = false;
+}
+
+void gate_release(struct gate *gate, struct call *call)
+{
+    end_probe(gate, call);
+    gate->running--;
+}
+
+void gate_accepted(struct gate *gate, struct call *call, nanos now)
+{
+    if (call->is_probe && now >= gate->resume_at)
+        gate->on_trial = false;
+    end_probe(gate, call);
+    if (gate->adaptive.limit)
+        adaptive_accept(&gate->adaptive, call->ticket, gate->running, gate->max_requests);
+}
+
+void gate_refused(struct gate *gate, struct call *call, int64_t last_ticket)
+{
+    end_probe(gate, call);
+    if (gate->adaptive.limit)
+        adaptive_refuse(&gate->adaptive, call->ticket, last_ticket);
+}
+
+void gate_back_off(struct gate *gate, nanos until)
+{
+    gate->resume_at = MAX(gate->resume_at, until);
+    gate->on_trial = true;
+}

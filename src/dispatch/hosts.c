@@ -1,0 +1,188 @@
+#include "dispatch/hosts.h"
+
+#include <utlist.h>
+
+void gate_move(struct gate *gate, struct heap *heap, int64_t key)
+{
+    if (gate->heap)
+        heap_remove(gate->heap, &gate->node);
+    gate->heap = heap;
+    if (heap)
+        heap_add(heap, &gate->node, key);
+}
+
+static struct gate *get_gate(struct hosts *hosts, const char *name, bool is_group)
+{
+    size_t length = strlen(name);
+    struct gate *gate;
+    HASH_FIND(hh, hosts->gates[is_group], name, length, gate);
+    if (gate || HASH_COUNT(hosts->gates[is_group]) >= MOST_GATES)
+        return gate;
+
+    gate = calloc(1, sizeof *gate + length + 1);
+    if (!gate)
+        return NULL;
+    gate->is_group = is_group;
+    memcpy(gate->name, name, length + 1);
+    HASH_ADD_KEYPTR(hh, hosts->gates[is_group], gate->name, length, gate);
+    if (!gate->hh.tbl) {
+        free(gate);
+        return NULL;
+    }
+    return gate;
+}
+
+static void free_gate(struct hosts *hosts, struct gate *gate)
+{
+    gate_move(gate, NULL, 0);
+    HASH_DEL(hosts->gates[gate->is_group], gate);
+    free(gate);
+}
+
+static size_t name_bytes(const struct host *host, const struct gate *gate)
+{
+    return strlen(host->name) + 1 + (gate->is_group ? strlen(gate->name) + 1 : 0);
+}
+
+/* The gate that the host's policy names. Without room for a new one, it keeps what it has. */
+static struct gate *attach(struct hosts *hosts, struct host *host, nanos now)
+{
+    struct host_policy policy = hosts->policies.find(hosts->policies.source, host->name);
+    struct gate *gate =
+        get_gate(hosts, policy.group ? policy.group : host->name, policy.group != NULL);
+    if (!gate)
+        gate = host->gate;
+    if (!gate)
+        return NULL;
+    if (gate->hosts++ == 0) {
+        gate_move(gate, NULL, 0);
+        gate_configure(gate, &policy, now);
+    }
+    host->unlimited = policy.unlimited;
+    hosts->name_bytes += name_bytes(host, gate);
+    return gate;
+}
+
+static void detach(struct hosts *hosts, const struct host *host)
+{
+    struct gate *gate = host->gate;
+    hosts->name_bytes -= name_bytes(host, gate);
+    if (--gate->hosts == 0)
+        gate_move(gate, &hosts->owing, gate_settled_at(gate));
+}
+
+static void leave_idle(struct hosts *hosts, struct host *host)
+{
+    if (!host->prev)
+        return;
+    DL_DELETE(hosts->idle, host);
+    host->prev = NULL;
+    hosts->idle_count--;
+}
+
+static void free_host(struct hosts *hosts, struct host *host)
+{
+    leave_idle(hosts, host);
+    if (host->gate)
+        detach(hosts, host);
+    if (host->hh.tbl)
+        HASH_DEL(hosts->by_name, host);
+    free(host);
+}
+
+static struct host *add_host(struct hosts *hosts, const char *name, nanos now)
+{
+    size_t length = strlen(name);
+    struct host *host = calloc(1, sizeof *host + length + 1);
+    if (!host)
+        return NULL;
+    memcpy(host->name, name, length + 1);
+    host->gate = attach(hosts, host, now);
+    if (host->gate)
+        HASH_ADD_KEYPTR(hh, hosts->by_name, host->name, length, host);
+    if (!host->hh.tbl) {
+        free_host(hosts, host);
+        return NULL;
+    }
+    return host;
+}
+
+static void forget_settled_gates(struct hosts *hosts, nanos now)
+{
+    while (hosts->owing.least && hosts->owing.least->key <= now)
+        free_gate(hosts, CONTAINER_OF(hosts->owing.least, struct gate, node));
+}
+
+void hosts_forget_idle(struct hosts *hosts, nanos now)
+{
+    while (hosts->idle &&
+           (hosts->idle_count > MOST_IDLE_HOSTS || now - hosts->idle->idle_since >= IDLE_HOST_LIFE))
+        free_host(hosts, hosts->idle);
+    forget_settled_gates(hosts, now);
+}
+
+void hosts_destroy(struct hosts *hosts)
+{
+    while (hosts->by_name)
+        free_host(hosts, hosts->by_name);
+    forget_settled_gates(hosts, NEVER);
+}
+
+struct host *hosts_find(struct hosts *hosts, const char *name)
+{
+    struct host *host;
+    HASH_FIND_STR(hosts->by_name, name, host);
+    return host;
+}
+
+struct host *hosts_get(struct hosts *hosts, const char *name, nanos now)
+{
+    hosts_forget_idle(hosts, now);
+    struct host *host = hosts_find(hosts, name);
+    if (!host)
+        return add_host(hosts, name, now);
+    leave_idle(hosts, host);
+    return host;
+}
+
+void hosts_put(struct hosts *hosts, struct host *host, nanos now)
+{
+    if (host->running_calls || host->queued_calls || host->steered || host->prev)
+        return;
+    host->idle_since = now;
+    DL_APPEND(hosts->idle, host);
+    hosts->idle_count++;
+}
+
+static void change_gate(struct host *host, struct gate *gate, nanos now)
+{
+    struct call *call;
+    DL_FOREACH2 (host->running_calls, call, host_next) {
+        host->gate->running -= call_holds_slot(call);
+        host->gate->probes -= call->is_probe;
+        gate->running += call_holds_slot(call);
+        gate->probes += call->is_probe;
+    }
+    gate_inherit(gate, host->gate, now);
+    host->gate = gate;
+}
+
+void hosts_configure(struct hosts *hosts, struct policies policies, nanos now)
+{
+    hosts->policies = policies;
+    for (struct host *host = hosts->by_name; host; host = host->hh.next)
+        detach(hosts, host);
+    for (struct host *host = hosts->by_name; host; host = host->hh.next) {
+        struct gate *gate = attach(hosts, host, now);
+        if (gate != host->gate)
+            change_gate(host, gate, now);
+        host->steered = gate->paused;
+        if (host->steered)
+            leave_idle(hosts, host);
+        hosts_put(hosts, host, now);
+    }
+    /* A gate that all its hosts have left has handed its pause on to theirs. */
+    for (size_t kind = 0; kind < COUNT_OF(hosts->gates); kind++)
+        for (struct gate *gate = hosts->gates[kind]; gate; gate = gate->hh.next)
+            gate->paused &= gate->hosts > 0;
+}

@@ -1,0 +1,73 @@
+/*
+ * The hosts and gates that the dispatcher remembers. An idle host is kept for ten minutes, or until
+ * too many others are idle. Its gate outlives it for as long as it owes a pause or a wait between
+ * starts, so forgetting never grants a fresh allowance. Nothing here needs a timer: what is due
+ * to be forgotten goes at the next look-up.
+ */
+#pragma once
+
+#include "dispatch/gate.h"
+
+#define IDLE_HOST_LIFE (600 * SECOND)
+
+enum {
+    MOST_IDLE_HOSTS = 16384,
+    MOST_GATES = 131072,
+};
+
+struct host {
+    struct gate *gate;
+    bool unlimited;
+    bool estimated;
+    bool steered; /* paused or limited by the operator, and so never forgotten */
+
+    /* Every live call is in one of these, through host_next, in order of `since`. */
+    struct call *running_calls, *queued_calls;
+    unsigned running, queued;
+
+    struct call *dial_line;
+    unsigned dialling, dial_window;
+
+    uint64_t finished, errors, refusals;
+    struct host_note note;
+
+    nanos idle_since;
+    struct host *prev, *next; /* prev is set while it is among the idle */
+    UT_hash_handle hh;
+    char name[];
+};
+
+/* Where a host's settings come from. */
+struct policies {
+    struct host_policy (*find)(const void *source, const char *host);
+    const void *source;
+};
+
+struct hosts {
+    struct policies policies;
+    struct host *by_name;
+    struct gate *gates[2]; /* by name, of single hosts and of groups */
+    struct host *idle;     /* longest idle first */
+    unsigned idle_count;
+    size_t name_bytes; /* of all hosts' names and their groups', with the terminators */
+    struct heap owing; /* gates without hosts, by when they are settled */
+};
+
+/* No call may be live. */
+void hosts_destroy(struct hosts *hosts);
+
+struct host *hosts_find(struct hosts *hosts, const char *name);
+
+/* Finds or adds a host, which is then kept until hosts_put. NULL if there is no room for it. */
+struct host *hosts_get(struct hosts *hosts, const char *name, nanos now);
+
+/* Lets the host be forgotten, unless it has calls or is steered. */
+void hosts_put(struct hosts *hosts, struct host *host, nanos now);
+
+void hosts_forget_idle(struct hosts *hosts, nanos now);
+
+/* Looks up every host's policy anew. No gate may have calls in its lines. */
+void hosts_configure(struct hosts *hosts, struct policies policies, nanos now);
+
+/* Takes the gate out of the heap that it is in, if any, and puts it in `heap`, if not NULL. */
+void gate_move(struct gate *gate, struct heap *heap, int64_t key);
