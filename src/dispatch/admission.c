@@ -10,14 +10,14 @@
 
 struct admission {
     struct loop *loop;
-    struct task *on_idle;
     ev_io timer; /* a timerfd, since any thread may set it and epoll counts in milliseconds */
 
     pthread_mutex_t lock; /* covers all below */
     struct dispatcher dispatcher;
     struct config *config;
     unsigned queue_cap;
-    bool watch_idle;
+    struct task *on_busy, *on_idle;
+    bool was_busy;
     nanos timer_at;
 };
 
@@ -70,6 +70,12 @@ static void leave(struct admission *admission)
         timerfd_settime(admission->timer.fd, TFD_TIMER_ABSTIME, &when, NULL);
         admission->timer_at = deadline;
     }
+
+    bool busy = !totals_are_idle(&admission->dispatcher.totals);
+    struct task *watcher = busy ? admission->on_busy : admission->on_idle;
+    if (watcher && busy != admission->was_busy)
+        loop_post(admission->loop, watcher);
+    admission->was_busy = busy;
     pthread_mutex_unlock(&admission->lock);
 }
 
@@ -85,7 +91,7 @@ static void on_timer(struct ev_loop *ev UNUSED, ev_io *timer, int events UNUSED)
     leave(admission);
 }
 
-struct admission *admission_new(struct loop *loop, struct config *config, struct task *on_idle)
+struct admission *admission_new(struct loop *loop, struct config *config)
 {
     struct admission *admission = malloc(sizeof *admission);
     int fd = admission ? timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC) : -1;
@@ -95,10 +101,9 @@ struct admission *admission_new(struct loop *loop, struct config *config, struct
     }
     *admission = (struct admission){
         .loop = loop,
-        .on_idle = on_idle,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .queue_cap = UINT_MAX,
-        .watch_idle = true,
+        .dispatcher.totals.idle_since = clock_now(),
         .timer_at = NEVER,
     };
     ev_io_init(&admission->timer, on_timer, fd, EV_READ);
@@ -149,10 +154,11 @@ void admission_cap_queue(struct admission *admission, unsigned most)
     leave(admission);
 }
 
-void admission_watch_idle(struct admission *admission, bool wanted)
+void admission_watch(struct admission *admission, struct task *on_busy, struct task *on_idle)
 {
     enter(admission);
-    admission->watch_idle = wanted;
+    admission->on_busy = on_busy;
+    admission->on_idle = on_idle;
     leave(admission);
 }
 
@@ -238,10 +244,7 @@ void admission_finish(struct admission *admission, struct call *call, enum outco
     if (call->is_in_inbox)
         take_from_inbox(call);
     dispatcher_finish(&admission->dispatcher, call, outcome, now);
-    bool tell = admission->watch_idle && totals_are_idle(&admission->dispatcher.totals);
     leave(admission);
-    if (tell && admission->on_idle)
-        loop_post(admission->loop, admission->on_idle);
 }
 
 void admission_answered(struct admission *admission, struct call *call, unsigned status,

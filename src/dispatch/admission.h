@@ -12,13 +12,13 @@
 
 struct admission;
 
-/* `loop` is the main thread's. It runs the dispatcher's timer and `on_idle`, which is posted each
- * time the last running or waiting call finishes. */
-struct admission *admission_new(struct loop *loop, struct config *config, struct task *on_idle);
+/* `loop` is the main thread's, and runs the dispatcher's timer. NULL, with errno, on failure. */
+struct admission *admission_new(struct loop *loop, struct config *config);
 void admission_free(struct admission *admission);
 
-/* Stops or restarts the posting of `on_idle`, which with one client costs a wake-up per call. */
-void admission_watch_idle(struct admission *admission, bool wanted);
+/* Posts these to the main loop at each change from idle to busy and back. Either may be NULL, as
+ * both are at first; with one client, watching costs a wake-up for every call. */
+void admission_watch(struct admission *admission, struct task *on_busy, struct task *on_idle);
 
 /* Applies new settings to every host, and forgets limits set with admission_set_limit. */
 void admission_configure(struct admission *admission, struct config *config);

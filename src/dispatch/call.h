@@ -24,6 +24,7 @@ struct call {
     uint8_t level;  /* below PRIORITY_LEVELS; higher goes first */
     bool unlimited; /* by its listener */
     bool may_wait;  /* if false it starts at once or is refused */
+    bool under_way; /* it goes on with an earlier call: it takes a slot at once, even past limits */
     const char *method;
     const struct endpoint *client;
     struct inbox *inbox;
@@ -68,5 +69,5 @@ const char *call_host(const struct call *call);
 
 /* What the owners of a host's calls have learnt about it. The dispatcher only keeps it. */
 struct host_note {
-    unsigned char bytes[64];
+    _Alignas(8) unsigned char bytes[64];
 };

@@ -22,6 +22,7 @@ static void count_call(struct totals *totals, const struct call *call, int chang
         totals->running += step;
         totals->unlimited += call->is_exempt ? step : 0;
         call->host->running += step;
+        call->host->peak = MAX(call->host->peak, call->host->running);
     }
 }
 
@@ -39,6 +40,8 @@ static void set_state(struct dispatcher *dispatcher, struct call *call, enum cal
         DL_DELETE2(*calls, call, host_prev, host_next);
         count_call(&dispatcher->totals, call, -1);
     }
+    if (call->state == CALL_QUEUED)
+        host->longest_wait = MAX(host->longest_wait, now - call->since);
     if (call->state == CALL_RUNNING && call_holds_slot(call))
         gate_release(host->gate, call);
     if (state == CALL_RUNNING && call_holds_slot(call))
@@ -185,7 +188,7 @@ void dispatcher_advance(struct dispatcher *dispatcher, nanos now)
 
 static bool can_start(const struct dispatcher *dispatcher, const struct call *call, nanos now)
 {
-    if (call->is_exempt)
+    if (call->is_exempt || call->under_way)
         return true;
     if (call->kind == CALL_DIAL)
         return has_room_to_dial(call->host);
@@ -248,7 +251,10 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum ou
         gate_accepted(host->gate, call, now); /* as far as anyone will know */
     set_state(dispatcher, call, CALL_IDLE, now);
 
-    host->finished += call->kind != CALL_DIAL;
+    bool counts = call->kind != CALL_DIAL && !call->under_way;
+    dispatcher->totals.finished += counts;
+    dispatcher->totals.idle_since = now;
+    host->finished += counts;
     host->errors += outcomes[outcome].status != 0;
     dispatcher_promote_dials(dispatcher, host, now);
     settle(dispatcher, host->gate, now);

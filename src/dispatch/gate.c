@@ -115,6 +115,8 @@ struct choice gate_choose(const struct gate *gate)
 void gate_start(struct gate *gate, struct call *call, nanos now)
 {
     gate->running++;
+    if (call->under_way)
+        return;
     if (gate->interval)
         gate->paid_at = MAX(gate->paid_at, MAX(call->since, now - CATCH_UP)) + gate->interval;
 

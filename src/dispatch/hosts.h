@@ -29,6 +29,8 @@ struct host {
     unsigned dialling, dial_window;
 
     uint64_t finished, errors, refusals;
+    unsigned peak;
+    nanos longest_wait;
     struct host_note note;
 
     nanos idle_since;

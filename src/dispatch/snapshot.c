@@ -63,6 +63,8 @@ static struct host_snapshot copy_host(const struct totals *totals, const struct 
         .hold = verdict.hold,
         .hold_left = verdict.until == NEVER ? 0 : verdict.until - now,
         .oldest_wait = host->queued_calls ? now - host->queued_calls->since : 0,
+        .longest_wait = host->longest_wait,
+        .peak = host->peak,
         .interval = gate->interval,
         .finished = host->finished,
         .errors = host->errors,

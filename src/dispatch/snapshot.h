@@ -37,6 +37,8 @@ struct totals {
     unsigned max_requests;
     unsigned max_queued;
     bool paused;
+    uint64_t finished;
+    nanos idle_since; /* when the last call finished */
 };
 
 static inline bool totals_are_idle(const struct totals *totals)
@@ -53,13 +55,15 @@ struct host_snapshot {
     bool unlimited; /* by its rule */
     bool estimated; /* its count rests on turns in tunnels */
     bool paused;
-    enum hold hold;    /* HOLD_NONE if nothing waits, unless the host is paused or backing off */
-    nanos hold_left;   /* until that hold ends by itself; 0 if it is not a matter of time */
-    nanos oldest_wait; /* 0 if nothing waits */
-    nanos interval;    /* between starts; 0 if there is no rate */
-    uint64_t finished; /* calls, since the host was last forgotten */
-    uint64_t errors;   /* of those, the ones that ended in one of the proxy's errors */
-    uint64_t refusals; /* answers with status 429 or 503 */
+    enum hold hold;     /* HOLD_NONE if nothing waits, unless the host is paused or backing off */
+    nanos hold_left;    /* until that hold ends by itself; 0 if it is not a matter of time */
+    nanos oldest_wait;  /* 0 if nothing waits */
+    nanos longest_wait; /* of any call that no longer waits */
+    unsigned peak;      /* the most that ran at once */
+    nanos interval;     /* between starts; 0 if there is no rate */
+    uint64_t finished;  /* calls, since the host was last forgotten */
+    uint64_t errors;    /* of those, the ones that ended in one of the proxy's errors */
+    uint64_t refusals;  /* answers with status 429 or 503 */
 };
 
 struct call_snapshot {
