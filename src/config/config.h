@@ -6,10 +6,11 @@
 #include "config/host_policy.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 struct listener_config {
-    struct endpoint endpoint;
-    bool optional; /* a default that a machine without IPv6 may lack */
+    struct endpoint endpoint; /* port 0 stands for a free port */
+    bool optional;            /* a default that a machine without IPv6 may lack */
     bool unlimited;
     int priority;
     uint8_t level; /* the priority's rank, below PRIORITY_LEVELS; higher goes first */
@@ -17,7 +18,8 @@ struct listener_config {
 
 struct config {
     atomic_uint references;
-    char *path; /* NULL if no file was read */
+    struct arena *arena; /* owns all that the config points to */
+    char *path;          /* NULL if no file was read */
 
     struct listener_config *listeners;
     size_t listener_count;
@@ -37,9 +39,31 @@ struct config {
     } timeouts;
 
     struct {
-        char *proxy; /* a URL, which may hold a password */
+        struct host_rule *list;         /* as written */
+        struct pattern_set *by_pattern; /* for each pattern, all that the rules say of it */
+        struct host_policy defaults;
+    } hosts;
+
+    struct {
+        char *proxy; /* http:// or socks5h://, always with a port; may hold a password */
+        struct pattern_set *no_proxy;
         char *ca_file;
     } upstream;
+
+    struct {
+        struct pattern_set *clients, *allow, *deny;
+        char *password_file;
+        struct passwords *passwords;
+    } access;
+
+    struct {
+        char *ca_dir;
+    } inspect;
+
+    struct {
+        char *url; /* may hold a password */
+        nanos lease;
+    } fleet;
 };
 
 /* What the command line and the environment put in place of the file's settings. */
@@ -48,10 +72,19 @@ struct config_overrides {
     const char *max_requests;
     const char *max_requests_per_host;
     const char *rate_per_host;
+    bool inspect; /* every host that no rule exempts */
+
+    /* As the environment writes them; used only if the file names no parent. */
+    const char *parent_proxy;
+    const char *no_proxy;
+
+    bool is_private; /* ignore the file's listen, control_socket and exit_on_idle */
+    bool skip_files; /* open no file that a setting names: a daemon's client may not read them */
 };
 
 struct config_error {
     char text[1024]; /* "FILE:LINE: cause" */
+    bool is_usage;   /* the fault is in a flag */
 };
 
 /* With `path` NULL, looks in the usual places. Returns one reference, or NULL and the error. */
@@ -66,5 +99,23 @@ struct host_policy config_host_policy(const struct config *config, const char *h
 /* The entry for the address that a listener is bound to, or one with the defaults. */
 struct listener_config config_listener(const struct config *config, const struct endpoint *bound);
 
+/* NULL if the access rules let the daemon listen there; else a constant sentence on why not. */
+const char *config_listener_refusal(const struct config *config, const struct endpoint *bound);
+
 /* The URL of the proxy through which this target is reached, or NULL to go directly. */
 const char *config_parent_for(const struct config *config, const struct authority *target);
+
+enum {
+    SETTING_NAMES_SIZE = 256
+};
+
+/* Whether settings differ that only a restart applies. If so `names` is like "workers, fleet.url".
+ */
+bool config_needs_restart(const struct config *running, const struct config *loaded,
+                          char names[SETTING_NAMES_SIZE]);
+
+/* These write in the file's own syntax, with passwords masked. */
+void config_print(const struct config *config, FILE *out);
+void config_print_host(const struct config *config, const char *host, FILE *out);
+/* A comment for each rule that is valid but may not do what its writer expects. */
+void config_print_notes(const struct config *config, FILE *out);

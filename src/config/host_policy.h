@@ -22,4 +22,6 @@ struct host_policy {
     unsigned burst;
     bool adaptive;
     unsigned retries;
+    bool inspect;
+    bool shared; /* across the fleet, if there is one */
 };

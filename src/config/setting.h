@@ -1,0 +1,89 @@
+/* How a table of settings is read from libconfig's tree into a struct, and printed from it. */
+#pragma once
+
+#include "config/source.h"
+
+/* A value being read, and where it goes. */
+struct reading {
+    struct config *config;
+    const struct config_overrides *overrides;
+    struct config_error *error;
+    const struct source *source;
+    const char *origin; /* the flag or variable that holds the value; NULL for the file */
+
+    const struct setting *setting;
+    const config_setting_t *node;
+    void *field;
+};
+
+struct setting_type {
+    size_t size; /* of the field */
+    bool is_number;
+    bool is_text; /* the field points to a string */
+    bool (*read)(const struct reading *reading);
+    void (*print)(const struct setting *setting, const void *field, FILE *out);
+};
+
+#define TEXT_TYPE(reader, printer)                                                                 \
+    {                                                                                              \
+        sizeof(char *), .is_text = true, .read = (reader), .print = (printer)                      \
+    }
+
+enum setting_trait {
+    NEEDS_RESTART = 1 << 0,
+    DAEMON_ONLY = 1 << 1,     /* a private proxy ignores it */
+    GROUP_WIDE = 1 << 2,      /* the hosts of a group have one between them */
+    NEEDS_RESPONSES = 1 << 3, /* it has no effect on an opaque tunnel */
+    OPTIONAL = 1 << 4,        /* the field is a pointer, and NULL while the key is unset */
+};
+
+/* A table ends with a row that has no name. */
+struct setting {
+    const char *name;
+    const struct setting_type *type;
+    size_t offset;
+    double least, most;
+    const char *initial; /* the default as a flag would write it; NULL leaves the field zero */
+    unsigned traits;
+    const struct setting *members; /* of a section; their offsets count from the same struct */
+};
+
+/* One bit for each row of a table. */
+typedef uint32_t setting_mask;
+
+static inline setting_mask setting_bit(const struct setting *table, const struct setting *row)
+{
+    return (setting_mask)1 << (row - table);
+}
+
+#define FOR_EACH_SETTING(row, table) for (const struct setting *row = (table); row->name; row++)
+
+const struct setting *setting_find(const struct setting *table, const char *name);
+
+/* These take the struct that the setting's field is in. */
+bool setting_equal(const struct setting *setting, const void *a, const void *b);
+void setting_copy(const struct setting *setting, void *to, const void *from);
+/* Writes "name = value;" between `before` and `after`, or nothing for a key that is unset. */
+void setting_print(const struct setting *setting, const void *base, const char *before,
+                   const char *after, FILE *out);
+
+/* Reads the section at reading->node into `base`. `found`, unless NULL, gets the keys it sets. */
+bool settings_read(const struct reading *reading, const struct setting *table, void *base,
+                   setting_mask *found);
+bool settings_set_defaults(const struct reading *reading, const struct setting *table, void *base);
+/* Reads a value that comes from `origin`, a flag or a variable, by the same rules as the file's. */
+bool setting_read_text(const struct reading *reading, const struct setting *setting, void *base,
+                       const char *origin, const char *text);
+
+/* For the types' read functions. Those that can fail set the error. */
+struct place reading_place(const struct reading *reading);
+bool reading_fail(const struct reading *reading, const char *format, ...) PRINTF_LIKE(2);
+/* Quotes the value before the problem, unless it may be a URL with a password or a query. */
+bool reading_fail_quoting(const struct reading *reading, const char *text, const char *problem);
+/* Passes on its argument, and reports a lack of memory if that is NULL. */
+void *reading_allocated(const struct reading *reading, void *memory);
+const char *reading_string(const struct reading *reading);
+/* Calls `read` for each item of a list, or once for a value that stands alone. */
+bool reading_each(const struct reading *reading, bool (*read)(const struct reading *item));
+
+extern const struct setting_type section_type;

@@ -1,0 +1,130 @@
+#include "config/urls.h"
+
+#include "config/pattern_set.h"
+#include "config/schema.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+static bool has_scheme(const char *url, const char *scheme)
+{
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
+static bool part_is(CURLU *url, CURLUPart which, const char *expected)
+{
+    char *part = NULL;
+    curl_url_get(url, which, &part, 0);
+    bool same = strcmp(part ? part : "", expected) == 0;
+    curl_free(part);
+    return same;
+}
+
+/* A SOCKS parent always gets the name: access rules have judged the target as it is written. */
+static const char *normalise_parent(CURLU *url, const char *text)
+{
+    bool is_socks = has_scheme(text, "socks5://") || has_scheme(text, "socks5h://");
+    if (!is_socks && strstr(text, "://") && !has_scheme(text, "http://"))
+        return "a parent's scheme must be http or socks5";
+    CURLUcode code =
+        curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME | CURLU_DEFAULT_SCHEME);
+    if (code != CURLUE_OK || !part_is(url, CURLUPART_PATH, "/") ||
+        !part_is(url, CURLUPART_QUERY, "") || !part_is(url, CURLUPART_FRAGMENT, "") ||
+        part_is(url, CURLUPART_PORT, "0") || strchr(text, '@') != strrchr(text, '@'))
+        return "must be like http://user:password@host:port, with no path, and with any @ / ? # or "
+               "space in the password percent-encoded";
+
+    code = curl_url_set(url, CURLUPART_SCHEME, is_socks ? "socks5h" : "http",
+                        CURLU_NON_SUPPORT_SCHEME);
+    if (code == CURLUE_OK && part_is(url, CURLUPART_PORT, ""))
+        code = curl_url_set(url, CURLUPART_PORT, is_socks ? "1080" : "80", 0);
+    return code == CURLUE_OK ? NULL : curl_url_strerror(code);
+}
+
+static bool read_parent_url(const struct reading *reading)
+{
+    const char *text = reading_string(reading);
+    CURLU *url = text ? reading_allocated(reading, curl_url()) : NULL;
+    if (!url)
+        return false;
+    const char *problem = normalise_parent(url, text);
+    char **field = reading->field;
+    char *normal = NULL;
+    if (!problem && curl_url_get(url, CURLUPART_URL, &normal, 0) == CURLUE_OK)
+        *field = arena_printf(&reading->config->arena, "%.*s", (int)strlen(normal) - 1, normal);
+    curl_free(normal);
+    curl_url_cleanup(url);
+    return problem ? reading_fail(reading, "%s", problem)
+                   : reading_allocated(reading, *field) != NULL;
+}
+
+/* The user's name goes too, since some services put a token there. */
+static void print_url(UNUSED const struct setting *setting, const void *field, FILE *out)
+{
+    const char *url = *(char *const *)field;
+    const char *rest = strstr(url, "://") + strlen("://");
+    const char *at = strrchr(rest, '@');
+    const char *host = at ? at + 1 : rest;
+    fprintf(out, "\"%.*s%s%.*s\"", (int)(rest - url), url, at ? "***@" : "",
+            (int)strcspn(host, "?\"\\"), host);
+}
+
+const struct setting_type parent_url_type = TEXT_TYPE(read_parent_url, print_url);
+
+static bool read_fleet_url(const struct reading *reading)
+{
+    const char *text = reading_string(reading);
+    if (!text)
+        return false;
+    if (!has_scheme(text, "redis://") && !has_scheme(text, "unix://"))
+        return reading_fail(reading, "must be like redis://:password@host:6379 or unix:///path");
+    char **field = reading->field;
+    *field = arena_printf(&reading->config->arena, "%s", text);
+    return reading_allocated(reading, *field) != NULL;
+}
+
+const struct setting_type fleet_url_type = TEXT_TYPE(read_fleet_url, print_url);
+
+/*
+ * As curl reads NO_PROXY: a name covers its subdomains with or without a leading dot, and an entry
+ * that makes no sense matches nothing.
+ */
+static bool add_no_proxy_variable(struct config *config, const char *list)
+{
+    char *rest = arena_printf(&config->arena, "%s", list);
+    if (!rest)
+        return false;
+    for (const char *entry; (entry = strsep(&rest, ", \t"));) {
+        struct pattern pattern;
+        if (pattern_parse(entry, &pattern))
+            continue;
+        if (pattern.kind == PATTERN_NAME)
+            pattern.kind = PATTERN_DOMAIN;
+        if (!pattern_set_add(&config->upstream.no_proxy, &pattern, &config->arena))
+            return false;
+    }
+    return true;
+}
+
+bool parent_finish(const struct reading *reading)
+{
+    struct config *config = reading->config;
+    const char *url = reading->overrides->parent_proxy;
+    const char *no_proxy = reading->overrides->no_proxy;
+    if (config->upstream.proxy || !url || !*url)
+        return true;
+    const struct setting *upstream = setting_find(file_settings, "upstream");
+    if (!setting_read_text(reading, setting_find(upstream->members, "proxy"), config,
+                           "the environment's proxy", url))
+        return false;
+    return !no_proxy || add_no_proxy_variable(config, no_proxy) ||
+           place_fail((struct place){"NO_PROXY", 0}, reading->error, "out of memory");
+}
+
+const char *config_parent_for(const struct config *config, const struct authority *target)
+{
+    if (!config->upstream.proxy || authority_is_loopback(target) ||
+        pattern_set_best(config->upstream.no_proxy, pattern_subject_of(target)).tier != TIER_NONE)
+        return NULL;
+    return config->upstream.proxy;
+}

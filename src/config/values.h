@@ -1,0 +1,13 @@
+/* The types of value that several settings have, or that need no module of their own. */
+#pragma once
+
+#include "config/pattern_set.h"
+#include "config/setting.h"
+
+extern const struct setting_type boolean_type, whole_type, seconds_type, rate_type,
+    tunnel_count_type, group_name_type, path_type, log_path_type, socket_path_type, ca_file_type;
+
+/* Sets of patterns: for hosts, for hosts with any port, and for addresses alone. */
+extern const struct setting_type hosts_type, destinations_type, clients_type;
+
+void print_string(const struct setting *setting, const void *field, FILE *out);
