@@ -38,3 +38,13 @@ int cli_usage_error(const struct command *command, const char *format, ...)
             command ? " " : "");
     return EXIT_USAGE;
 }
+
+int cli_load_config(const struct invocation *invocation, struct config **config)
+{
+    struct config_error error;
+    *config = config_load(invocation->config_path, &invocation->overrides, &error);
+    if (*config)
+        return EXIT_SUCCESS;
+    return error.is_usage ? cli_usage_error(invocation->command, "%s", error.text)
+                          : cli_failure("%s", error.text);
+}

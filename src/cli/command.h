@@ -56,6 +56,7 @@ struct command {
 };
 
 /* Each in the file of its name, and listed in main.c. */
+extern const struct command command_check;
 extern const struct command command_serve;
 
 /* These print one line on standard error, with others' text escaped, and return the status. */

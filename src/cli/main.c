@@ -7,6 +7,7 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
+    &command_check,
     NULL,
 };
 

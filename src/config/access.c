@@ -18,6 +18,15 @@ struct matches {
     struct pattern_match by_name, by_address;
 };
 
+const char *access_listener_refusal(const struct config *config, const struct endpoint *bound)
+{
+    if (address_is_loopback(&bound->address) || config->access.clients ||
+        config->access.password_file)
+        return NULL;
+    return "a listener beyond loopback needs access.clients or access.password_file to say who "
+           "may use it";
+}
+
 bool access_admits_client(const struct config *config, const struct address *client)
 {
     if (address_is_loopback(client))

@@ -3,6 +3,9 @@
 
 #include "config/config.h"
 
+/* NULL if the access rules let the daemon listen there; else a constant sentence on why not. */
+const char *access_listener_refusal(const struct config *config, const struct endpoint *bound);
+
 bool access_admits_client(const struct config *config, const struct address *client);
 
 bool access_needs_password(const struct config *config, const struct address *client);

@@ -6,7 +6,6 @@
 #include "config/host_policy.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 
 struct listener_config {
     struct endpoint endpoint; /* port 0 stands for a free port */
@@ -23,6 +22,7 @@ struct config {
 
     struct listener_config *listeners;
     size_t listener_count;
+    bool listen_is_default; /* neither the file nor a flag names a listener */
 
     unsigned max_requests;
     unsigned max_requests_per_host;
@@ -99,9 +99,6 @@ struct host_policy config_host_policy(const struct config *config, const char *h
 /* The entry for the address that a listener is bound to, or one with the defaults. */
 struct listener_config config_listener(const struct config *config, const struct endpoint *bound);
 
-/* NULL if the access rules let the daemon listen there; else a constant sentence on why not. */
-const char *config_listener_refusal(const struct config *config, const struct endpoint *bound);
-
 /* The URL of the proxy through which this target is reached, or NULL to go directly. */
 const char *config_parent_for(const struct config *config, const struct authority *target);
 
@@ -113,9 +110,3 @@ enum {
  */
 bool config_needs_restart(const struct config *running, const struct config *loaded,
                           char names[SETTING_NAMES_SIZE]);
-
-/* These write in the file's own syntax, with passwords masked. */
-void config_print(const struct config *config, FILE *out);
-void config_print_host(const struct config *config, const char *host, FILE *out);
-/* A comment for each rule that is valid but may not do what its writer expects. */
-void config_print_notes(const struct config *config, FILE *out);

@@ -1,5 +1,6 @@
 #include "config/listeners.h"
 
+#include "config/access.h"
 #include "config/pattern.h"
 #include "config/schema.h"
 
@@ -153,15 +154,6 @@ static void print_listeners(UNUSED const struct setting *setting, const void *fi
 
 const struct setting_type listeners_type = {.read = read_listeners, .print = print_listeners};
 
-const char *config_listener_refusal(const struct config *config, const struct endpoint *bound)
-{
-    if (address_is_loopback(&bound->address) || config->access.clients ||
-        config->access.password_file)
-        return NULL;
-    return "a listener beyond loopback needs access.clients or access.password_file to say who "
-           "may use it";
-}
-
 static bool read_flags_or_default(const struct reading *reading)
 {
     struct config *config = reading->config;
@@ -172,7 +164,8 @@ static bool read_flags_or_default(const struct reading *reading)
     for (; flags && *flags; flags++)
         if (!setting_read_text(reading, listen, config, "--listen", *flags))
             return false;
-    return config->listener_count > 0 ||
+    config->listen_is_default = config->listener_count == 0;
+    return !config->listen_is_default ||
            setting_read_text(reading, listen, config, listen->name, default_address);
 }
 
@@ -184,7 +177,7 @@ bool listeners_finish(const struct reading *reading)
     for (size_t i = 0; i < config->listener_count; i++) {
         struct listener_config *listener = &config->listeners[i];
         listener->level = (uint8_t)level_of(config, listener->priority);
-        const char *refusal = config_listener_refusal(config, &listener->endpoint);
+        const char *refusal = access_listener_refusal(config, &listener->endpoint);
         if (!refusal)
             continue;
         const char *const *flags = reading->overrides->listen;

@@ -11,6 +11,7 @@
 
 #include <libconfig.h>
 #include <stdarg.h>
+#include <stdio.h>
 
 struct place {
     const char *file; /* or the flag or variable that a value came from */
