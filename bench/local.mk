@@ -1,6 +1,6 @@
 # Programs that only the benchmarks need.
 EXTRA_PROGRAMS =
-BENCH_PROGRAMS =
-CLEANFILES += $(BENCH_PROGRAMS)
+BENCH_TOOLS =
+CLEANFILES += $(BENCH_TOOLS)
 
 EXTRA_DIST += bench/run bench/rows bench/wrk.lua
