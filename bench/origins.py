@@ -119,6 +119,7 @@ class SlowOrigin(socketserver.ThreadingTCPServer):
     Threads, because an event loop's timers are a millisecond coarse: 2% of a 50 ms answer.
     """
 
+    allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 1024
 

@@ -74,6 +74,7 @@ class TrafficServer(Peer):
             "http.insert_squid_x_forwarded_for": 0,
             "dns.nameservers": LOOPBACK,
             "dns.resolv_conf": "NULL",
+            "ssl.client.scheme_proto_mismatch_policy": 0,  # allows https:// targets
             "ssl.client.verify.server.policy": "ENFORCED",
             "ssl.client.CA.cert.path": origins.CA_CERTIFICATE.parent,
             "ssl.client.CA.cert.filename": origins.CA_CERTIFICATE.name,
@@ -190,3 +191,5 @@ PEERS: dict[str, type[Peer]] = {
     "squid": Squid,
     "mitmproxy": Mitmproxy,
 }
+FORWARD = ("privoxy", "trafficserver", "tinyproxy", "squid")
+ALL = (*FORWARD, "haproxy")

@@ -113,6 +113,18 @@ class Process:
         return self._total(r"^Rss:\s*(\d+)",
                            [Path(f"/proc/{pid}/smaps_rollup") for pid in self._family()])
 
+    def settled_kib(self) -> int:
+        """Resident memory once it has stopped changing."""
+        readings = [self.resident_kib()]
+
+        def settled() -> bool:
+            time.sleep(0.2)
+            readings.append(self.resident_kib())
+            return readings[-1] == readings[-2]
+
+        wait_until(settled, f"the memory of {self.program} to settle")
+        return readings[-1]
+
     def context_switches(self) -> int:
         return self._total(r"ctxt_switches:\s*(\d+)",
                            [thread / "status" for thread in self._all_threads()])

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 
+CPU = "µs CPU"  # per request
+
 
 @dataclass(frozen=True)
 class Figure:

@@ -1,7 +1,7 @@
 """The two kinds of row: one work given to several proxies, and a study of headgate alone."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPException
@@ -21,27 +21,33 @@ class Comparison:
     measure: Callable[[Lab, Proxy], Sequence[float]]  # one round; a value for each figure
     peers: Sequence[str]
     settings: Settings = Settings()
-    once: bool = False  # memory is only told by a process that has not yet grown
+    once: bool = False  # for work that leaves a process changed, as by growing it
 
     def run(self, lab: Lab) -> Result:
         names = [name for name in (*lab.builds, *self.peers) if name in lab.chosen]
         failures: dict[str, str] = {}
 
-        def attempt(name: str, step: Callable[[], Sequence[float] | None]) -> Sequence[float]:
-            try:
-                return () if name in failures else step() or ()
-            except FAILURES as failure:
-                failures[name] = str(failure)
+        def trial(name: str) -> Sequence[float]:
+            if name in failures:
                 return ()
+            try:
+                proxies[name].wait_until_ready()
+                return self.measure(lab, proxies[name])
+            except FAILURES as failure:
+                failures[name] = str(failure) or repr(failure)
+                return ()
+            finally:
+                if self.once or name in failures:
+                    proxies[name].kill()
 
         with ExitStack() as stack:
             proxies = {name: stack.enter_context(lab.launch(name, self.settings))
                        for name in names}
-            for name, proxy in proxies.items():
-                attempt(name, proxy.wait_until_ready)
-            rounds = lab.interleave(
-                {name: partial(attempt, name, partial(self.measure, lab, proxy))
-                 for name, proxy in proxies.items()}, 1 if self.once else None)
+            for proxy in proxies.values():
+                with suppress(Failure):  # its first trial reports that
+                    proxy.wait_until_ready()
+            rounds = lab.interleave({name: partial(trial, name) for name in names},
+                                    1 if self.once else None)
 
         sound = [name for name in names if name not in failures]
         return Result(

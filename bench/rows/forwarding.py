@@ -1,18 +1,18 @@
 """Requests with absolute targets, none of which has to wait."""
 
 from collections.abc import Callable, Sequence
+from statistics import median
 
 from .. import load, origins
 from ..lab import Lab
 from ..load import Work
+from ..markdown import number
 from ..origins import KIB, MIB
+from ..peers import ALL, FORWARD
 from ..proxy import Proxy, Settings
-from ..results import Figure
-from ..row import Comparison
-
-FORWARD = ("privoxy", "trafficserver", "tinyproxy", "squid")
-ALL = (*FORWARD, "haproxy")
-CPU = "µs CPU"
+from ..results import CPU, Figure, Table
+from ..row import Comparison, Study
+from ..sandbox import LOAD_CPU, PROXY_CPU
 
 BY_NAME = f"http://{origins.NAME}:{origins.HTTP_PORT}"
 MANY_NAMES = f"http://host%d.{origins.DOMAIN}:{origins.HTTP_PORT}"
@@ -30,6 +30,20 @@ def large(lab: Lab, proxy: Proxy) -> Sequence[float]:
 def latency(lab: Lab, proxy: Proxy) -> Sequence[float]:
     run = load.wrk(lab, proxy, Work(connections=1))
     return [run.median_us, run.p99_us]
+
+
+def workers(lab: Lab) -> Table:
+    both = (LOAD_CPU, PROXY_CPU)
+    with lab.headgate() as one, lab.headgate(Settings(cpus=both)) as two:
+        one.pin(both)
+        runs = lab.interleave({"1": lambda: load.wrk(lab, one), "2": lambda: load.wrk(lab, two)})
+    return Table(
+        "Two workers against one",
+        "1 KiB on 64 connections. The proxy may use two cores, and shares one of them with wrk "
+        "and nginx, so the rate is bounded by the machine and not by the workers.",
+        ["`workers`", "CPU per request, µs", "Requests per second"],
+        [[count, number(median(run.cpu_us for run in rounds)),
+          number(median(run.per_second for run in rounds))] for count, rounds in runs.items()])
 
 
 ROWS = (
@@ -50,9 +64,10 @@ ROWS = (
                cpu_per_request(Work(origin=origins.HTTPS)), ("trafficserver", "squid", "haproxy"),
                Settings(origin_port=origins.TLS_PORT)),
     Comparison("hosts", [Figure("1 KiB, 10,000 hosts in turn", CPU)],
-               cpu_per_request(Work(origin=MANY_NAMES, hosts=10_000)), FORWARD),
+               cpu_per_request(Work(origin=MANY_NAMES, hosts=10_000)), FORWARD, once=True),
     Comparison("rules", [Figure("1 KiB, 1,000 host rules", CPU)],
                cpu_per_request(Work(origin=BY_NAME)), ALL, Settings(rules=1000)),
     Comparison("latency", [Figure("Median latency on one connection", "µs"),
                            Figure("99th percentile latency", "µs")], latency, ALL),
+    Study("workers", workers),
 )
