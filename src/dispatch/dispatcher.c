@@ -97,9 +97,11 @@ void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos no
     }
 }
 
-void dispatcher_line_up(struct dispatcher *dispatcher, struct call *call, nanos now)
+/* The new ticket keeps every line in order. */
+static void line_up(struct dispatcher *dispatcher, struct call *call, nanos now)
 {
     struct host *host = call->host;
+    call->ticket = ++dispatcher->last_ticket;
     call->is_exempt = call->unlimited || host->unlimited;
     if (call->is_exempt) {
         admit(dispatcher, call, now);
@@ -108,6 +110,21 @@ void dispatcher_line_up(struct dispatcher *dispatcher, struct call *call, nanos 
     } else {
         gate_join(host->gate, call);
         dispatcher_place(dispatcher, host->gate, now);
+    }
+}
+
+static int by_ticket(const struct call *a, const struct call *b)
+{
+    return a->ticket < b->ticket ? -1 : 1;
+}
+
+void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls, nanos now)
+{
+    DL_SORT(calls, by_ticket);
+    while (calls) {
+        struct call *call = calls;
+        DL_DELETE(calls, call);
+        line_up(dispatcher, call, now);
     }
 }
 
@@ -122,13 +139,15 @@ static void leave_place(struct dispatcher *dispatcher, struct call *call)
     call->is_delayed = false;
 }
 
-/* The new ticket keeps the front line in order too. */
-static void move_to_front(struct dispatcher *dispatcher, struct call *call, nanos now)
+static void line_up_due_retries(struct dispatcher *dispatcher, nanos now)
 {
-    leave_place(dispatcher, call);
-    call->rank = rank_of(call->level, true);
-    call->ticket = ++dispatcher->last_ticket;
-    dispatcher_line_up(dispatcher, call, now);
+    struct call *due = NULL;
+    while (heap_least_key(&dispatcher->delayed) <= now) {
+        struct call *call = CONTAINER_OF(dispatcher->delayed.least, struct call, delay);
+        leave_place(dispatcher, call);
+        DL_APPEND(due, call);
+    }
+    dispatcher_line_up(dispatcher, due, now);
 }
 
 static bool has_global_room(const struct totals *totals)
@@ -178,8 +197,7 @@ nanos dispatcher_deadline(const struct dispatcher *dispatcher)
 
 void dispatcher_advance(struct dispatcher *dispatcher, nanos now)
 {
-    while (heap_least_key(&dispatcher->delayed) <= now)
-        move_to_front(dispatcher, CONTAINER_OF(dispatcher->delayed.least, struct call, delay), now);
+    line_up_due_retries(dispatcher, now);
     while (heap_least_key(&dispatcher->timed) <= now)
         dispatcher_place(dispatcher, CONTAINER_OF(dispatcher->timed.least, struct gate, node), now);
     while (dispatcher->ranking.occupied && has_global_room(&dispatcher->totals))
@@ -231,7 +249,7 @@ enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *ca
     }
     set_state(dispatcher, call, CALL_QUEUED, now);
     call->rank = rank_of(call->level, false);
-    dispatcher_line_up(dispatcher, call, now);
+    line_up(dispatcher, call, now);
     return SUBMISSION_QUEUED;
 }
 
@@ -285,6 +303,7 @@ void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned
     struct gate *gate = call->host->gate;
     nanos delay = FIRST_RETRY_DELAY << MIN(attempt - 1, MOST_RETRY_DOUBLINGS);
     set_state(dispatcher, call, CALL_QUEUED, now);
+    call->rank = rank_of(call->level, true);
     call->is_delayed = true;
     heap_add(&dispatcher->delayed, &call->delay,
              gate->resume_at > now ? gate->resume_at : now + delay);
@@ -293,12 +312,15 @@ void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned
 
 void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience, nanos now)
 {
-    if (call->state != CALL_QUEUED || call->kind == CALL_DIAL || call->is_delayed ||
+    if (call->state != CALL_QUEUED || call->kind == CALL_DIAL ||
         call->rank != rank_of(call->level, false))
         return;
     const struct call *first = call->host->gate->lines[call->rank];
-    if (first == call || now - first->since < patience)
-        move_to_front(dispatcher, call, now);
+    if (first != call && now - first->since >= patience)
+        return;
+    leave_place(dispatcher, call);
+    call->rank = rank_of(call->level, true);
+    line_up(dispatcher, call, now);
     dispatcher_advance(dispatcher, now);
 }
 

@@ -92,8 +92,8 @@ bool dispatcher_set_limit(struct dispatcher *dispatcher, const char *host_name, 
 /* Puts a gate where its verdict says. Needed after any change to it, and then an advance. */
 void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos now);
 
-/* Finds a place for a queued call that has lost its own, or lets it run if it needs none. */
-void dispatcher_line_up(struct dispatcher *dispatcher, struct call *call, nanos now);
+/* Puts a list of queued calls that have no place at the ends of their lines, oldest first. */
+void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls, nanos now);
 
 /* Lets as many of the host's dials run as its window allows. */
 void dispatcher_promote_dials(struct dispatcher *dispatcher, struct host *host, nanos now);

@@ -12,12 +12,7 @@ static void reconsider_all(struct dispatcher *dispatcher, nanos now)
     dispatcher_advance(dispatcher, now);
 }
 
-static int by_ticket(const struct call *a, const struct call *b)
-{
-    return a->ticket < b->ticket ? -1 : 1;
-}
-
-/* Takes every call out of its line, and returns them oldest first. */
+/* Takes every call out of its line, and returns them as one list. */
 static struct call *empty_lines(struct dispatcher *dispatcher, nanos now)
 {
     struct call *calls = NULL;
@@ -28,7 +23,6 @@ static struct call *empty_lines(struct dispatcher *dispatcher, nanos now)
         DL_CONCAT(calls, gates_calls);
         dispatcher_place(dispatcher, host->gate, now);
     }
-    DL_SORT(calls, by_ticket);
     return calls;
 }
 
@@ -44,11 +38,7 @@ bool dispatcher_configure(struct dispatcher *dispatcher, const struct dispatcher
     /* A host may change its gate or lose its limits, so its calls line up again. */
     struct call *calls = empty_lines(dispatcher, now);
     hosts_configure(&dispatcher->hosts, settings->policies, now);
-    while (calls) {
-        struct call *call = calls;
-        DL_DELETE(calls, call);
-        dispatcher_line_up(dispatcher, call, now);
-    }
+    dispatcher_line_up(dispatcher, calls, now);
     reconsider_all(dispatcher, now);
     return true;
 }

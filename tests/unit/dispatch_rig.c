@@ -1,0 +1,138 @@
+#include "dispatch_rig.h"
+
+#include <stdio.h>
+
+struct rig rig;
+
+static struct snapshot *last_snapshot;
+
+static struct host_policy find_policy(const void *source UNUSED, const char *host)
+{
+    for (size_t i = 0; i < RIG_RULES && rig.rules[i].host; i++)
+        if (strcmp(rig.rules[i].host, host) == 0)
+            return rig.rules[i].policy;
+    return rig.fallback;
+}
+
+int rig_set_up(void **state UNUSED)
+{
+    rig = (struct rig){
+        .settings = {.max_requests = 64,
+                     .max_queued = RIG_CALLS,
+                     .max_pause = 60 * SECOND,
+                     .policies.find = find_policy},
+        .now = SECOND,
+        .fallback = {.max_requests = 5, .burst = 1},
+    };
+    reload();
+    return 0;
+}
+
+int rig_tear_down(void **state UNUSED)
+{
+    for (int i = 0; i < RIG_CALLS; i++) {
+        admitted();
+        if (call_is_live(&rig.calls[i]))
+            finish(i);
+    }
+    dispatcher_destroy(&rig.dispatcher);
+    snapshot_free(last_snapshot);
+    last_snapshot = NULL;
+    return 0;
+}
+
+struct host_policy *rule_for(const char *host)
+{
+    size_t i = 0;
+    while (rig.rules[i].host && strcmp(rig.rules[i].host, host) != 0)
+        assert_true(++i < RIG_RULES);
+    if (!rig.rules[i].host)
+        rig.rules[i].policy = rig.fallback;
+    rig.rules[i].host = host;
+    return &rig.rules[i].policy;
+}
+
+void reload(void)
+{
+    assert_true(dispatcher_configure(&rig.dispatcher, &rig.settings, rig.now));
+}
+
+enum submission submit_call(const char *host, struct call call)
+{
+    struct call *place = &rig.calls[rig.submitted++ % RIG_CALLS];
+    assert_false(call_is_live(place));
+    *place = call;
+    return dispatcher_submit(&rig.dispatcher, place, host, 2, rig.now);
+}
+
+enum submission submit(const char *host)
+{
+    return submit_call(host, (struct call){.may_wait = true});
+}
+
+void submit_many(const char *host, int count)
+{
+    while (count--)
+        submit(host);
+}
+
+void finish(int call)
+{
+    dispatcher_finish(&rig.dispatcher, &rig.calls[call % RIG_CALLS], OUTCOME_OK, rig.now);
+}
+
+void answer(int call, unsigned status, nanos retry_after)
+{
+    dispatcher_answered(&rig.dispatcher, &rig.calls[call], status, retry_after, rig.now);
+}
+
+void retry(int call, unsigned attempt)
+{
+    dispatcher_retry(&rig.dispatcher, &rig.calls[call], attempt, rig.now);
+}
+
+void limit(const char *host, unsigned most)
+{
+    assert_true(dispatcher_set_limit(&rig.dispatcher, host, most, rig.now));
+}
+
+void pass(nanos time)
+{
+    rig.now += time;
+    if (dispatcher_deadline(&rig.dispatcher) <= rig.now)
+        dispatcher_advance(&rig.dispatcher, rig.now);
+}
+
+int next_admitted(void)
+{
+    struct call *call = dispatcher_take_admitted(&rig.dispatcher);
+    return call ? (int)(call - rig.calls) : -1;
+}
+
+const char *admitted(void)
+{
+    static char text[RIG_CALLS * sizeof "999"];
+    char *end = text;
+    *end = '\0';
+    for (int call; (call = next_admitted()) >= 0;)
+        end += sprintf(end, end == text ? "%d" : " %d", call);
+    return text;
+}
+
+const struct snapshot *snapshot(void)
+{
+    snapshot_free(last_snapshot);
+    last_snapshot = malloc(dispatcher_snapshot_size(&rig.dispatcher, true));
+    assert_non_null(last_snapshot);
+    dispatcher_snapshot(&rig.dispatcher, last_snapshot, true, rig.now);
+    return last_snapshot;
+}
+
+const struct host_snapshot *host_row(const char *host)
+{
+    const struct snapshot *all = snapshot();
+    for (size_t i = 0; i < all->host_count; i++)
+        if (strcmp(all->hosts[i].name, host) == 0)
+            return &all->hosts[i];
+    return NULL;
+}
