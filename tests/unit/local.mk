@@ -1,6 +1,14 @@
 # Each is built from the C file of its name, and run by `make check`.
 check_PROGRAMS =
 check_PROGRAMS += tests/unit/test_buffer
+check_PROGRAMS += tests/unit/test_heap
+check_PROGRAMS += tests/unit/test_dispatcher tests/unit/test_gate tests/unit/test_dispatch_model
+
+dispatch_rig = tests/unit/dispatch_rig.c tests/unit/dispatch_rig.h
+tests_unit_test_dispatcher_SOURCES = tests/unit/test_dispatcher.c $(dispatch_rig)
+tests_unit_test_gate_SOURCES = tests/unit/test_gate.c $(dispatch_rig)
+tests_unit_test_dispatch_model_SOURCES = tests/unit/test_dispatch_model.c $(dispatch_rig) \
+	tests/unit/dispatch_model.c tests/unit/dispatch_model.h
 
 TESTS = $(check_PROGRAMS)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)

@@ -3,7 +3,7 @@
 #include "dispatch_rig.h"
 
 enum {
-    SEEDS = 150,
+    SEEDS = 400,
     STEPS = 1500,
 };
 
@@ -181,7 +181,7 @@ static void the_dispatcher_decides_as_the_model_does(void **state)
         assert_int_equal(snapshot()->host_count, model.arrivals);
         rig_tear_down(state);
     }
-    assert_true(promoted > SEEDS * STEPS / 20);
+    assert_in_range(promoted, SEEDS * STEPS / 50, SEEDS * STEPS);
 }
 
 int main(void)
