@@ -103,11 +103,11 @@ bool view_json(FILE *out, const struct snapshot *snapshot, bool with_calls)
     bool ok = print_object(out, "{", describe_totals(&snapshot->totals), JSON_EMBED);
     fputs(",\"hosts\":[", out);
     for (size_t i = 0; ok && i < snapshot->host_count; i++)
-        ok = print_object(out, i ? ",\n" : "\n", describe_host(&snapshot->hosts[i]), 0);
+        ok = print_object(out, i ? "," : "", describe_host(&snapshot->hosts[i]), 0);
     if (with_calls)
         fputs("],\"calls\":[", out);
     for (size_t i = 0; ok && i < snapshot->call_count; i++)
-        ok = print_object(out, i ? ",\n" : "\n", describe_call(&snapshot->calls[i]), 0);
+        ok = print_object(out, i ? "," : "", describe_call(&snapshot->calls[i]), 0);
     fputs("]}\n", out);
     return ok;
 }

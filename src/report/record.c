@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 static atomic_long gauges[GAUGE_COUNT];
+static _Atomic nanos emptied_at[GAUGE_COUNT];
 
 void report_call(const struct call_record *record)
 {
@@ -20,10 +21,16 @@ void report_bytes(uint64_t up, uint64_t down)
 
 void report_gauge(enum gauge gauge, int change)
 {
-    gauges[gauge] += change;
+    if ((gauges[gauge] += change) == 0)
+        emptied_at[gauge] = clock_now();
 }
 
 long report_gauge_value(enum gauge gauge)
 {
     return gauges[gauge];
+}
+
+nanos report_gauge_emptied_at(enum gauge gauge)
+{
+    return emptied_at[gauge];
 }

@@ -33,3 +33,5 @@ enum gauge {
 
 void report_gauge(enum gauge gauge, int change);
 long report_gauge_value(enum gauge gauge);
+/* When it last fell to 0; 0 if it never has. */
+nanos report_gauge_emptied_at(enum gauge gauge);

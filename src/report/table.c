@@ -24,7 +24,7 @@ static const char *cell(char into[CELL_SIZE], const char *text)
 
 static int widened(int width, const char *host)
 {
-    return MAX(width, (int)strnlen(host, WIDEST_HOST_COLUMN));
+    return MAX(width, (int)MIN(strlen(host), WIDEST_HOST_COLUMN));
 }
 
 static void print_totals(FILE *out, const struct totals *totals)
