@@ -241,6 +241,7 @@ enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *ca
     call->is_exempt = call->unlimited || host->unlimited;
     if (can_start(dispatcher, call, now)) {
         set_state(dispatcher, call, CALL_RUNNING, now);
+        dispatcher_place(dispatcher, host->gate, now); /* one under way may have passed others */
         return call->is_exempt ? SUBMISSION_STARTED_UNLIMITED : SUBMISSION_STARTED;
     }
     if (!call->may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
