@@ -12,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import HttpOrigin, Proxy, RawOrigin  # noqa: E402
+from harness.link import Link  # noqa: E402
 from harness.network import Network, isolate, private_system_files  # noqa: E402
 from harness.proxy import private_environment, run_headgate  # noqa: E402
 from harness.routes import ROUTES  # noqa: E402
@@ -109,3 +110,13 @@ def http_origin(closing):
 @pytest.fixture
 def route(request, headgate, closing, ca):
     return ROUTES[request.param](headgate, closing, ca)
+
+
+@pytest.fixture
+def new_link(route):
+    return functools.partial(Link, route)
+
+
+@pytest.fixture
+def link(new_link):
+    return new_link()

@@ -54,6 +54,14 @@ class Message:
     def without(self, *names):
         return [(name, value) for name, value in self.fields if name.lower() not in names]
 
+    def assert_error(self, status, error_type="", cause=""):
+        """That this is the proxy's own error, with an RFC 9209 type and a cause in words."""
+        assert self.status == status, self.body
+        assert f"error={error_type}" in (self.get("Proxy-Status") or "")
+        assert self.get("Content-Type").startswith("text/plain")
+        assert self.text.strip() and cause in self.text
+        assert status != 503 or self.get("Retry-After").isdigit()
+
 
 def parse_field(line):
     name, colon, value = line.partition(":")

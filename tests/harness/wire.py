@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import ssl
 import struct
 
 from .message import Message, parse_field, to_bytes
@@ -52,6 +53,14 @@ class Wire:
 
     def close(self):
         self.socket.close()
+
+    def end(self):
+        """Closes as a careful peer does: under TLS, it says first that nothing was cut off."""
+        if isinstance(self.socket, ssl.SSLSocket):
+            self.socket.setblocking(False)
+            with contextlib.suppress(OSError):
+                self.socket.unwrap()
+        self.close()
 
     def reset(self):
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -1,0 +1,123 @@
+"""Connections are kept on both sides, and a kept one never mixes up its users."""
+
+import pytest
+
+from harness import chunked, response
+
+UNASKED = response(body="meant for nobody")
+
+
+def test_clients_share_one_upstream_connection(route):
+    origin = route.http_origin()
+    for fields, version in [({}, "HTTP/1.1"), ({"Connection": "close"}, "HTTP/1.1"),
+                            ({}, "HTTP/1.0"), ({}, "HTTP/1.1")]:
+        with route.connect(origin) as client:
+            assert client.fetch("GET", "/", fields, version=version).status == 200
+        route.proxy.wait_idle()
+    assert origin.connections == 1
+
+
+def test_an_origins_close_is_not_the_clients(link):
+    assert link.relay(response(200, {"Connection": "close"})).get("Connection") is None
+    assert link.upstream.wait_closed() == b""
+    del link.upstream
+    link.assert_in_step()
+
+
+def test_an_http_1_0_client_can_ask_for_keep_alive(link):
+    seen = link.relay(response(), fields={"Connection": "keep-alive"}, version="HTTP/1.0")
+    assert seen.get("Connection").lower() == "keep-alive"
+    link.assert_in_step()
+
+
+def assert_next_client_gets_its_own_answer(link, method="GET", body=None):
+    link.route.proxy.wait_idle()
+    del link.client, link.upstream
+    assert link.forward(method, "/next", body=body).body == (body or b"")
+    assert link.answer(response(body="its own")).body == b"its own"
+
+
+@pytest.mark.parametrize("method, body", [("GET", None), ("POST", b"content")])
+@pytest.mark.parametrize("extra", [UNASKED, response(408), b"HTTP/1."], ids=["200", "408", "part"])
+def test_a_later_unasked_response_reaches_no_client(link, extra, method, body):
+    link.relay(response(body="first"))
+    link.upstream.send(extra)
+    assert_next_client_gets_its_own_answer(link, method, body)
+
+
+@pytest.mark.parametrize("method, first", [
+    ("GET", response(body="first")),
+    ("GET", response(body="")),
+    ("GET", response(body=bytes(100_000))),
+    ("GET", response(200, {"Transfer-Encoding": "chunked"}, None) + chunked("first")),
+    ("GET", response(204, {"Content-Length": len(UNASKED)}, None)),
+    ("GET", response(304, {"Content-Length": len(UNASKED)}, None)),
+    ("HEAD", response(200, {"Content-Length": len(UNASKED)}, None)),
+], ids=["sized", "empty", "large", "chunks", "204", "304", "HEAD"])
+def test_an_unasked_response_right_behind_the_first_reaches_no_client(route, method, first):
+    origin = route.http_origin(
+        lambda seen: first + UNASKED if seen.target == "/" else response(body="its own"))
+    client = route.connect(origin)
+    assert b"nobody" not in client.fetch(method).body
+    route.proxy.wait_idle()
+    assert route.connect(origin).fetch("GET", "/next").body == b"its own"
+    assert client.fetch("GET", "/next").body == b"its own"
+
+
+@pytest.mark.parametrize("ending", ["end", "close", "reset"])
+def test_a_connection_that_died_while_unused_costs_no_request(link, ending):
+    link.relay(response())
+    getattr(link.upstream, ending)()
+    assert_next_client_gets_its_own_answer(link, "POST", b"content")
+
+
+@pytest.mark.parametrize("ending", ["end", "reset"])
+@pytest.mark.parametrize("method, body", [("POST", "content"), ("POST", None), ("PATCH", ""),
+                                          ("LOCK", None)])
+def test_a_request_that_may_have_had_an_effect_is_sent_once(route, method, body, ending):
+    seen = []
+
+    def die_on_the_second_request(wire):
+        seen.append(wire.read_request().method)
+        wire.send(response())
+        seen.append(wire.read_request().method)
+        getattr(wire, ending)()
+
+    client = route.connect(route.raw_origin(die_on_the_second_request))
+    client.fetch()
+    client.fetch(method, body=body).assert_error(502)
+    assert seen == ["GET", method]
+
+
+def test_a_get_is_sent_again_when_a_reused_connection_dies(link):
+    link.relay(response())
+    link.forward("GET", "/again")
+    link.upstream.end()
+    del link.upstream
+    assert link.upstream.read_request().target == "/again"
+    assert link.answer(response(body="content")).body == b"content"
+
+
+def test_a_connection_with_an_abandoned_response_is_not_reused(link):
+    link.forward()
+    link.upstream.send(response(200, {"Content-Length": 4 + len(UNASKED)}, None) + b"part")
+    link.client.read_until(b"part")
+    link.client.close()
+    assert link.upstream.wait_closed() == b""
+    assert_next_client_gets_its_own_answer(link)
+
+
+@pytest.mark.parametrize("scheme", ["NTLM", "Negotiate", "ntlm"])
+def test_a_connection_that_one_client_logged_in_on_is_lent_to_no_other(route, scheme):
+    def remember_the_login(wire):
+        user = "nobody"
+        while True:
+            user = wire.read_request().get("Authorization") or user
+            wire.send(response(body=user))
+
+    origin = route.raw_origin(remember_the_login)
+    route.connect(origin).fetch()
+    login = f"{scheme} dXNlcg=="
+    assert route.connect(origin).fetch("GET", "/", {"Authorization": login}).text == login
+    route.proxy.wait_idle()
+    assert route.connect(origin).fetch().text == "nobody"
