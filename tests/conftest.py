@@ -21,6 +21,11 @@ from harness.tls import Authority  # noqa: E402
 NOT_ISOLATED = pytest.StashKey()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-calls", type=int, default=3000, help="the length of the fault run")
+    parser.addoption("--fault-seed", type=int, default=0, help="the seed of the fault run")
+
+
 def pytest_configure(config):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]

@@ -152,6 +152,14 @@ class Proxy:
     def threads(self):
         return len(os.listdir(f"/proc/{self.pid}/task"))
 
+    def worker_threads(self):
+        """Unlike /status, this needs no worker to answer it."""
+        count = 0
+        for name in Path(f"/proc/{self.pid}/task").glob("*/comm"):
+            with contextlib.suppress(OSError):  # a thread that has just ended
+                count += name.read_text() == "worker\n"
+        return count
+
     def memory(self, kind="VmRSS"):
         """Resident bytes; "VmHWM" gives the most so far."""
         status = Path(f"/proc/{self.pid}/status").read_text()
