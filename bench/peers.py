@@ -70,6 +70,8 @@ class TrafficServer(Peer):
             "http.server_ports": f"{self.port}:ip-in={LOOPBACK}",
             "http.connect_ports": "1-65535",
             "http.cache.http": 0,
+            "http.default_buffer_size": 10,  # 128 KiB
+            "http.default_buffer_water_mark": 128 * origins.KIB,
             "http.insert_client_ip": 0,
             "http.insert_squid_x_forwarded_for": 0,
             "dns.nameservers": LOOPBACK,
@@ -108,6 +110,7 @@ class HAProxy(Peer):
             f"nbthread {len(settings.cpus)}",
             f"maxconn {min(MOST_CLIENTS, descriptors // 2 - 200)}",
             "maxpipes 64",
+            f"tune.pipesize {origins.MIB}",
             "listen proxy",
             "mode http",
             f"bind {self.address}",
@@ -115,7 +118,8 @@ class HAProxy(Peer):
             "timeout client 300s",
             "timeout server 300s",
             "http-reuse always",
-            "option splice-auto",
+            "option splice-request",
+            "option splice-response",
             f"http-request deny if {{ hdr(host) -f {rules} }}" if settings.rules else "",
             server)]
 
