@@ -7,6 +7,7 @@ from pathlib import Path
 
 from . import markdown, origins, sandbox
 from .lab import CURRENT, HEADGATE, TITLES, Lab
+from .publish import conditions, publish
 from .results import Result
 from .row import FAILURES, Row
 from .rows import ROWS
@@ -30,9 +31,14 @@ def parse_arguments() -> argparse.Namespace:
     option("--attach", metavar="COMMAND",
            help="run this during each steady load and end it with SIGINT; {pid} is the proxy")
     option("--save", type=Path, metavar="DIRECTORY", help="keep each row's result there")
+    option("--publish", type=Path, metavar="DIRECTORY",
+           help="measure nothing; write the results saved there into docs/benchmarks.md")
     arguments = parser.parse_intermixed_args()
+    if arguments.publish:
+        return arguments
 
-    for kind, given, known in (("row", arguments.rows, ROWS), ("proxy", arguments.proxies, TITLES)):
+    for kind, given, known in (("row", arguments.rows, list(ROWS)),
+                               ("proxy", arguments.proxies, list(TITLES))):
         for name in set(given).difference(known):
             parser.error(f"no {kind} is called {name}; choose from {', '.join(known)}")
     if arguments.rounds < 1 or arguments.seconds <= 0:
@@ -61,6 +67,8 @@ def run_row(row: Row, lab: Lab) -> Result | None:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.publish:
+        return publish(arguments.publish)
     builds = {name: getattr(arguments, name).resolve()
               for name in (HEADGATE, CURRENT) if getattr(arguments, name)}
     lab = Lab(builds, frozenset(arguments.proxies), arguments.rounds, arguments.seconds,
@@ -73,6 +81,7 @@ def main() -> int:
         result = run_row(ROWS[name], lab)
         failed |= not result or any(builds.keys() & each.failures for each in result.measured)
         if result and arguments.save:
+            result.conditions = conditions(lab)
             result.save(arguments.save / f"{name}.json")
     return int(failed)
 

@@ -3,4 +3,15 @@ EXTRA_PROGRAMS =
 BENCH_TOOLS =
 CLEANFILES += $(BENCH_TOOLS)
 
-EXTRA_DIST += bench/run bench/rows bench/wrk.lua
+EXTRA_DIST += bench/run bench/rows bench/wrk.lua $(srcdir)/bench/*.py
+
+.PHONY: bench bench-publish
+bench: headgate$(EXEEXT) $(BENCH_TOOLS)
+	$(srcdir)/scripts/install-packages $(srcdir)/scripts/packages-bench.txt
+	$(srcdir)/bench/run --headgate headgate$(EXEEXT) --save bench-results $(BENCH_FLAGS)
+
+bench-publish:
+	$(srcdir)/bench/run --publish bench-results
+
+distclean-local:
+	rm -rf bench-results

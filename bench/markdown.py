@@ -30,7 +30,7 @@ def _present(names: Sequence[str], results: Sequence[Measured]) -> list[str]:
             if any(name in each.samples or name in each.failures for each in results)]
 
 
-def _work(measured: Measured) -> str:
+def work(measured: Measured) -> str:
     return f"{measured.figure.title}, {measured.figure.unit}"
 
 
@@ -45,7 +45,7 @@ def _cost(measured: Measured, name: str) -> str:
 def costs(results: Sequence[Measured]) -> str:
     names = _present(list(TITLES), results)
     return grid(["Work", *(TITLES[name] for name in names)],
-                [[_work(each), *(_cost(each, name) for name in names)] for each in results])
+                [[work(each), *(_cost(each, name) for name in names)] for each in results])
 
 
 def verdict(text: str, met: bool) -> str:
@@ -73,11 +73,11 @@ def _goals_of(measured: Measured, builds: Sequence[str]) -> list[list[str]]:
     at_least = figure.at_least
     if peers and not at_least and figure.at_most is None:
         at_least = {min(peers, key=medians.__getitem__): 1}
-    rows = [[_work(measured), f"{least:g}× {TITLES[peer]}",
+    rows = [[work(measured), f"{least:g}× {TITLES[peer]}",
              *(_against_peer(measured, build, peer, least) for build in builds)]
             for peer, least in at_least.items() if peer in medians]
     if figure.at_most is not None:
-        rows.append([_work(measured), f"at most {figure.at_most:g}",
+        rows.append([work(measured), f"at most {figure.at_most:g}",
                      *(_against_bound(measured, build, figure.at_most) for build in builds)])
     return rows
 

@@ -111,6 +111,9 @@ class HAProxy(Peer):
             f"maxconn {min(MOST_CLIENTS, descriptors // 2 - 200)}",
             "maxpipes 64",
             f"tune.pipesize {origins.MIB}",
+            # Or it stops reusing connections to the server once many clients are connected.
+            "tune.pool-low-fd-ratio 100",
+            "tune.pool-high-fd-ratio 100",
             "listen proxy",
             "mode http",
             f"bind {self.address}",

@@ -75,8 +75,8 @@ class Process:
         self.kill()
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError):
-            for pid in self._family():
+        for pid in self._family():
+            with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self._child.wait()
 

@@ -1,6 +1,8 @@
 """A proxy under measurement, and headgate as one."""
 
+import re
 import subprocess
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +70,14 @@ def output_of(command: Command) -> str:
     return done.stdout
 
 
+def _library_version(ldd_output: str, library: str, function: str) -> str:
+    """Asks the library in a process of its own, as two builds of it may not share one."""
+    ask = ("import ctypes, sys; function = ctypes.CDLL(sys.argv[1])[sys.argv[2]];"
+           "function.restype = ctypes.c_char_p; print(function().decode())")
+    path, = re.findall(rf"{library}\.so\S* => (.*) \(", ldd_output)
+    return output_of([sys.executable, "-c", ask, path, function]).strip()
+
+
 class Headgate(Proxy):
     NO_LIMIT = 256
 
@@ -98,7 +108,11 @@ class Headgate(Proxy):
         return output_of([self.binary, *arguments, "-c", self.configuration])
 
     def version(self) -> str:
-        return " ".join(output_of([self.binary, "--version"]).split()[1:])
+        linked = output_of(["ldd", self.binary])
+        curl = _library_version(linked, "libcurl", "curl_version").split()[0].partition("/")[2]
+        microhttpd = _library_version(linked, "libmicrohttpd", "MHD_get_version")
+        own = output_of([self.binary, "--version"]).split()[1]
+        return f"{own} on libcurl {curl} and libmicrohttpd {microhttpd}"
 
     def trusted_ca(self) -> Path:
         if self.settings.inspect:
