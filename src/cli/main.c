@@ -2,14 +2,26 @@
 #include "cli/options.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
     &command_check,
     NULL,
 };
+
+/* If one was left closed, a client's socket could take its number and be sent the log. The stand-in
+ * cannot be written to, and a command that we start finds it closed. */
+static void occupy_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}
 
 static int carry_out(const struct invocation *invocation)
 {
@@ -26,6 +38,7 @@ static int carry_out(const struct invocation *invocation)
 
 int main(int argc, char **argv)
 {
+    occupy_standard_streams();
     struct invocation invocation;
     int status = options_parse(commands, argc, argv, &invocation);
     if (status == EXIT_SUCCESS)

@@ -155,21 +155,25 @@ static bool reload(struct service *service, struct config_error *report)
     return true;
 }
 
-bool service_reload(struct service *service, struct config_error *report)
+static bool log_reload(struct service *service, bool reloaded, const struct config_error *report)
 {
-    if (service_is_stopping(service)) {
-        snprintf(report->text, sizeof report->text, "the daemon is stopping");
-        return false;
-    }
-
-    announce(service, SERVICE_RELOADING);
-    bool reloaded = reload(service, report);
     if (reloaded && report->text[0])
         log_line(LOG_WARNING, "%s", report->text);
     if (reloaded)
         log_line(LOG_INFO, "reloaded %s", service->config->path ?: "the default settings");
     else
         log_line(LOG_ERR, "reload failed and changed nothing: %s", report->text);
+    return reloaded;
+}
+
+bool service_reload(struct service *service, struct config_error *report)
+{
+    if (service_is_stopping(service)) {
+        snprintf(report->text, sizeof report->text, "the daemon is stopping");
+        return log_reload(service, false, report);
+    }
+    announce(service, SERVICE_RELOADING);
+    bool reloaded = log_reload(service, reload(service, report), report);
     announce(service, SERVICE_RELOADED);
     return reloaded;
 }
