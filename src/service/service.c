@@ -2,8 +2,10 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "report/access_log.h"
 #include "service/listeners.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,37 +99,22 @@ static void plan_descriptors(struct service *service)
                  config->max_queued, room);
 }
 
-/* All of new settings that can fail. */
-static bool stage(struct service *service, const struct config *config, struct config_error *error)
+static bool open_access_log(const struct config *config, struct config_error *error)
 {
-    if (listeners_stage(&service->listeners, config, error))
+    if (access_log_open(config->access_log))
         return true;
-    listeners_roll_back(&service->listeners);
+    snprintf(error->text, sizeof error->text, "cannot open access_log %s: %s", config->access_log,
+             strerror(errno));
     return false;
 }
 
-static bool same_text(const char *a, const char *b)
+/* The steps of taking on new settings that can fail; the one that cannot be undone comes last. */
+static bool stage(struct service *service, const struct config *config, struct config_error *error)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static void name_restart_settings(const struct config *first, const struct config *config,
-                                  struct config_error *report)
-{
-    const struct {
-        const char *name;
-        bool is_same;
-    } settings_fixed_at_start[] = {
-        {"workers", first->workers == config->workers},
-        {"control_socket", same_text(first->control_socket, config->control_socket)},
-    };
-    for (size_t i = 0; i < COUNT_OF(settings_fixed_at_start); i++) {
-        size_t length = strlen(report->text);
-        if (!settings_fixed_at_start[i].is_same)
-            snprintf(report->text + length, sizeof report->text - length, "%s%s",
-                     length ? ", " : "a restart is needed to change ",
-                     settings_fixed_at_start[i].name);
-    }
+    if (listeners_stage(&service->listeners, config, error) && open_access_log(config, error))
+        return true;
+    listeners_roll_back(&service->listeners);
+    return false;
 }
 
 static bool reload(struct service *service, struct config_error *report)
@@ -151,7 +138,9 @@ static bool reload(struct service *service, struct config_error *report)
     listeners_commit(&service->listeners);
 
     report->text[0] = '\0';
-    name_restart_settings(service->first_config, config, report);
+    char names[SETTING_NAMES_SIZE];
+    if (config_needs_restart(service->first_config, config, names))
+        snprintf(report->text, sizeof report->text, "a restart is needed to change %s", names);
     return true;
 }
 
@@ -274,6 +263,7 @@ void service_free(struct service *service)
         pool_free(service->pool);
     if (service->admission)
         admission_free(service->admission);
+    access_log_close();
     config_release(service->config);
     config_release(service->first_config);
     free(service);
