@@ -33,8 +33,8 @@ bool access_admits_client(const struct config *config, const struct address *cli
         return true;
     if (!config->access.clients)
         return config->access.password_file != NULL;
-    struct pattern_subject subject = {.address = client};
-    return pattern_set_best(config->access.clients, subject).tier != TIER_NONE;
+    struct pattern subject = pattern_of_address(client, 0);
+    return pattern_set_best(config->access.clients, &subject).tier != TIER_NONE;
 }
 
 bool access_needs_password(const struct config *config, UNUSED const struct address *client)
@@ -59,24 +59,28 @@ static bool is_more_specific(const struct pattern_match *a, const struct pattern
 static struct pattern_match match_address(const struct pattern_set *set,
                                           const struct address *address, uint16_t port)
 {
-    struct pattern_subject subject = {.address = address, .port = port};
-    struct pattern_match match = pattern_set_best(set, subject);
-    if (!set || !address || !address_is_wildcard(address))
+    struct pattern subject = pattern_of_address(address, port);
+    struct pattern_match match = pattern_set_best(set, &subject);
+    if (!address_is_wildcard(address))
         return match;
 
     /* A connection to the wildcard address arrives on loopback. */
-    struct address loopback;
-    address_parse(address_is_ipv4(address) ? "127.0.0.1" : "::1", &loopback);
-    subject.address = &loopback;
-    struct pattern_match other = pattern_set_best(set, subject);
-    return is_more_specific(&other, &match) ? other : match;
+    address_parse(address_is_ipv4(address) ? "127.0.0.1" : "::1", &subject.address);
+    struct pattern_match loopback = pattern_set_best(set, &subject);
+    return is_more_specific(&loopback, &match) ? loopback : match;
 }
 
 static struct matches match(const struct pattern_set *set, const struct authority *target,
                             const struct address *address)
 {
-    struct pattern_subject name = {target->is_address ? NULL : target->name, NULL, target->port};
-    return (struct matches){pattern_set_best(set, name), match_address(set, address, target->port)};
+    struct matches matches = {0};
+    if (set && !target->is_address) {
+        struct pattern name = pattern_of_authority(target);
+        matches.by_name = pattern_set_best(set, &name);
+    }
+    if (set && address)
+        matches.by_address = match_address(set, address, target->port);
+    return matches;
 }
 
 static void drop_unless_standing(struct pattern_match *allowed, const struct matches *denied)

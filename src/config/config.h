@@ -41,6 +41,7 @@ struct config {
     struct {
         struct host_rule *list;         /* as written */
         struct pattern_set *by_pattern; /* for each pattern, all that the rules say of it */
+        struct host_group *groups;
         struct host_policy defaults;
     } hosts;
 

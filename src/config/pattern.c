@@ -12,6 +12,20 @@ static bool is_number(const char *text)
     return *text && !text[strspn(text, digits)];
 }
 
+struct pattern pattern_of_address(const struct address *address, uint16_t port)
+{
+    return (struct pattern){port, PATTERN_RANGE, ADDRESS_BITS, .address = *address};
+}
+
+struct pattern pattern_of_authority(const struct authority *authority)
+{
+    if (authority->is_address)
+        return pattern_of_address(&authority->address, authority->port);
+    struct pattern pattern = {.port = authority->port, .kind = PATTERN_NAME};
+    memcpy(pattern.name, authority->name, strlen(authority->name) + 1);
+    return pattern;
+}
+
 /* `text` is empty or ":port". */
 static const char *parse_port(const char *text, struct pattern *pattern)
 {
@@ -52,15 +66,7 @@ static const char *parse_host(const char *text, size_t length, struct pattern *p
         return is_number(text) ? "this is a port or a number, where a host belongs"
                                : "an IPv4 address is four numbers up to 255 without leading zeros";
 
-    pattern->port = host.port;
-    if (host.is_address) {
-        pattern->kind = PATTERN_RANGE;
-        pattern->bits = ADDRESS_BITS;
-        pattern->address = host.address;
-    } else {
-        pattern->kind = PATTERN_NAME;
-        memcpy(pattern->name, host.name, strlen(host.name) + 1);
-    }
+    *pattern = pattern_of_authority(&host);
     return NULL;
 }
 

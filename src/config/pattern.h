@@ -3,6 +3,7 @@
 
 #include "base/authority.h"
 
+/* For one name, a later kind is more specific. */
 enum pattern_kind {
     PATTERN_ANY,        /* "*" */
     PATTERN_DOMAIN,     /* ".example.com" */
@@ -29,6 +30,10 @@ enum {
 /* Returns NULL, or a constant phrase that says what is wrong. */
 const char *pattern_parse(const char *text, struct pattern *pattern);
 const char *pattern_format(const struct pattern *pattern, char text[PATTERN_TEXT_SIZE]);
+
+/* The patterns that match just this. */
+struct pattern pattern_of_authority(const struct authority *authority);
+struct pattern pattern_of_address(const struct address *address, uint16_t port);
 
 size_t pattern_size(const struct pattern *pattern);
 

@@ -22,13 +22,6 @@ struct search {
     void *context;
 };
 
-struct pattern_subject pattern_subject_of(const struct authority *authority)
-{
-    if (authority->is_address)
-        return (struct pattern_subject){.address = &authority->address, .port = authority->port};
-    return (struct pattern_subject){.name = authority->name, .port = authority->port};
-}
-
 static enum pattern_tier tier_of(const struct pattern *pattern)
 {
     if (pattern->kind == PATTERN_NAME || pattern->bits == ADDRESS_BITS)
@@ -119,9 +112,12 @@ static bool probe_name(const struct search *search, enum pattern_kind kind, cons
     return probe(search, &key);
 }
 
-static bool search_name(const struct search *search, const char *name)
+static bool search_names(const struct search *search, const struct pattern *subject)
 {
-    if (!probe_name(search, PATTERN_NAME, name) || !probe_name(search, PATTERN_DOMAIN, name))
+    const char *name = subject->name;
+    if (subject->kind != PATTERN_DOMAIN && !probe_name(search, subject->kind, name))
+        return false;
+    if (!probe_name(search, PATTERN_DOMAIN, name))
         return false;
     for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.'))
         if (!probe_name(search, PATTERN_SUBDOMAINS, dot + 1) ||
@@ -130,32 +126,31 @@ static bool search_name(const struct search *search, const char *name)
     return true;
 }
 
-static bool search_address(const struct search *search, const struct address *address)
+static bool search_ranges(const struct search *search, const struct pattern *subject)
 {
     /* An IPv6 range such as ::/0 does not hold the IPv4 addresses that are mapped into it. */
-    int shortest = address_is_ipv4(address) ? IPV4_PREFIX_BITS : 0;
-    for (int bits = ADDRESS_BITS; bits >= shortest; bits--) {
+    int shortest = address_is_ipv4(&subject->address) ? IPV4_PREFIX_BITS : 0;
+    struct pattern key = *subject;
+    for (int bits = subject->bits; bits >= shortest; bits--) {
         if (!search->set->has_prefix[bits])
             continue;
-        struct pattern key = {.kind = PATTERN_RANGE, .bits = (uint8_t)bits};
-        key.address = address_masked(address, (unsigned)bits);
+        key.bits = (uint8_t)bits;
+        key.address = address_masked(&key.address, key.bits);
         if (!probe(search, &key))
             return false;
     }
     return true;
 }
 
-void pattern_set_match(const struct pattern_set *set, struct pattern_subject subject,
+void pattern_set_match(const struct pattern_set *set, const struct pattern *subject,
                        pattern_visitor *visit, void *context)
 {
     if (!set)
         return;
-    struct search search = {set, subject.port, visit, context};
-    if (subject.name && !search_name(&search, subject.name))
-        return;
-    if (subject.address && !search_address(&search, subject.address))
-        return;
-    probe_name(&search, PATTERN_ANY, "");
+    struct search search = {set, subject->port, visit, context};
+    if (subject->kind == PATTERN_ANY ||
+        (subject->kind == PATTERN_RANGE ? search_ranges : search_names)(&search, subject))
+        probe_name(&search, PATTERN_ANY, "");
 }
 
 static bool keep_first(const struct pattern_match *match, void *best)
@@ -164,7 +159,7 @@ static bool keep_first(const struct pattern_match *match, void *best)
     return false;
 }
 
-struct pattern_match pattern_set_best(const struct pattern_set *set, struct pattern_subject subject)
+struct pattern_match pattern_set_best(const struct pattern_set *set, const struct pattern *subject)
 {
     struct pattern_match best = {.tier = TIER_NONE};
     pattern_set_match(set, subject, keep_first, &best);

@@ -25,26 +25,17 @@ struct pattern_match {
     void *value;
 };
 
-/* A name or an address, with the other NULL. */
-struct pattern_subject {
-    const char *name;
-    const struct address *address;
-    uint16_t port;
-};
-
-struct pattern_subject pattern_subject_of(const struct authority *authority);
-
 /* Returns where the pattern's value is kept, which is NULL at first; NULL for lack of memory. */
 void **pattern_set_add(struct pattern_set **set, const struct pattern *pattern,
                        struct arena **arena);
 
-/* Calls `visit` for each match, the most specific first, until it returns false. */
+/* Calls `visit` for each pattern that matches all that `subject` does, the most specific first,
+ * until it returns false. */
 typedef bool pattern_visitor(const struct pattern_match *match, void *context);
-void pattern_set_match(const struct pattern_set *set, struct pattern_subject subject,
+void pattern_set_match(const struct pattern_set *set, const struct pattern *subject,
                        pattern_visitor *visit, void *context);
 
-struct pattern_match pattern_set_best(const struct pattern_set *set,
-                                      struct pattern_subject subject);
+struct pattern_match pattern_set_best(const struct pattern_set *set, const struct pattern *subject);
 
 /* The best match that any address could have; TIER_NONE if the set has no range. */
 struct pattern_match pattern_set_narrowest_range(const struct pattern_set *set);

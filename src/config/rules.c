@@ -5,10 +5,9 @@
 
 #include <utlist.h>
 
-/* What the rules that name a group say about its shared limits. */
-struct group {
+struct host_group {
     UT_hash_handle hh;
-    struct host_rule rule;
+    struct host_rule limits; /* only group-wide keys */
 };
 
 static setting_mask key_named(const char *name)
@@ -66,58 +65,46 @@ static bool fail_no_memory(const struct reading *reading, const struct host_rule
     return place_fail(rule->place, reading->error, "out of memory");
 }
 
-/* The order of rules means nothing, so two that are equally specific must not disagree. */
-static bool join(const struct reading *reading, struct host_rule *sum, const struct host_rule *rule,
-                 setting_mask keys, const char *kind, const char *name)
+static struct host_group *find_group(const struct config *config, const char *name)
 {
-    FOR_EACH_SETTING (key, rule_settings) {
-        bool both_set = keys & sum->keys & rule->keys & setting_bit(rule_settings, key);
-        if (both_set && !setting_equal(key, sum, rule))
-            return place_fail(rule->place, reading->error,
-                              "hosts.%s: an earlier rule gives the %s \"%s\" another value",
-                              key->name, kind, name);
-    }
-    take_keys(sum, rule, keys);
-    return true;
+    struct host_group *group = NULL;
+    if (name)
+        HASH_FIND(hh, config->hosts.groups, name, (unsigned)strlen(name), group);
+    return group;
 }
 
-static struct group *group_of(struct group **groups, const char *name, struct arena **arena)
+static bool add_group(struct config *config, const char *name)
 {
-    struct group *group = NULL;
-    unsigned length = (unsigned)strlen(name);
-    HASH_FIND(hh, *groups, name, length, group);
+    struct arena **arena = &config->arena;
+    struct host_group *group = arena_alloc(arena, sizeof *group);
     if (group)
-        return group;
-    group = arena_alloc(arena, sizeof *group);
-    if (!group)
-        return NULL;
-    HASH_ADD_KEYPTR(hh, *groups, name, length, group);
-    return group->hh.tbl ? group : NULL;
+        HASH_ADD_KEYPTR(hh, config->hosts.groups, name, (unsigned)strlen(name), group);
+    return group && group->hh.tbl;
 }
 
-/* A limit that one rule gives a group holds for every rule that names the group. */
-static bool spread_group_limits(const struct reading *reading)
+/* No limit that a rule states is ever passed: where they differ, the group takes the strictest. */
+static void tighten_group(const struct config *config, const struct host_rule *member)
 {
-    setting_mask group_wide = 0;
-    FOR_EACH_SETTING (key, rule_settings)
-        if (key->traits & GROUP_WIDE)
-            group_wide |= setting_bit(rule_settings, key);
-
-    struct config *config = reading->config;
-    struct group *groups = NULL;
-    for (struct host_rule *rule = config->hosts.list; rule; rule = rule->next) {
-        if (!rule->policy.group)
+    struct host_group *group = find_group(config, member->policy.group);
+    FOR_EACH_SETTING (key, rule_settings) {
+        if (!group || !(key->traits & GROUP_WIDE))
             continue;
-        struct group *group = group_of(&groups, rule->policy.group, &config->arena);
-        if (!group)
-            return fail_no_memory(reading, rule);
-        if (!join(reading, &group->rule, rule, group_wide, "group", rule->policy.group))
-            return false;
+        setting_mask bit = setting_bit(rule_settings, key);
+        bool is_less = setting_magnitude(key, member) < setting_magnitude(key, &group->limits);
+        if (!(group->limits.keys & bit) || is_less == ((key->traits & GROUP_TAKES_LEAST) != 0))
+            take_keys(&group->limits, member, bit);
     }
-    for (struct host_rule *rule = config->hosts.list; rule; rule = rule->next)
-        if (rule->policy.group)
-            take_keys(rule, &group_of(&groups, rule->policy.group, &config->arena)->rule,
-                      group_wide);
+}
+
+static bool collect_groups(const struct reading *reading)
+{
+    struct config *config = reading->config;
+    for (const struct host_rule *rule = config->hosts.list; rule; rule = rule->next) {
+        const char *name = rule->policy.group;
+        if (name && !find_group(config, name) && !add_group(config, name))
+            return fail_no_memory(reading, rule);
+        tighten_group(config, rule);
+    }
     return true;
 }
 
@@ -129,6 +116,14 @@ static struct host_rule *sum_for(struct config *config, const struct pattern *pa
     return value ? *value : NULL;
 }
 
+static const struct setting *first_conflict(const struct host_rule *a, const struct host_rule *b)
+{
+    FOR_EACH_SETTING (key, rule_settings)
+        if ((a->keys & b->keys & setting_bit(rule_settings, key)) && !setting_equal(key, a, b))
+            return key;
+    return NULL;
+}
+
 static bool index_rule(const struct reading *reading, const struct host_rule *rule)
 {
     struct pattern pattern;
@@ -137,9 +132,13 @@ static bool index_rule(const struct reading *reading, const struct host_rule *ru
         struct host_rule *sum = sum_for(reading->config, &pattern);
         if (!sum)
             return fail_no_memory(reading, rule);
-        if (!join(reading, sum, rule, ~key_named("match"), "pattern",
-                  pattern_format(&pattern, text)))
-            return false;
+        /* The order of rules means nothing, so neither of two for one pattern can win. */
+        const struct setting *conflict = first_conflict(sum, rule);
+        if (conflict)
+            return place_fail(rule->place, reading->error,
+                              "hosts.%s: an earlier rule gives \"%s\" another value",
+                              conflict->name, pattern_format(&pattern, text));
+        take_keys(sum, rule, ~key_named("match"));
     }
     return true;
 }
@@ -161,27 +160,10 @@ static bool apply_flags(const struct reading *reading, struct host_rule *default
         replaced |= key_named("inspect");
         defaults->policy.inspect = true;
     }
-    struct host_rule *any =
-        pattern_set_best(reading->config->hosts.by_pattern, (struct pattern_subject){0}).value;
+    const struct pattern everything = {.kind = PATTERN_ANY};
+    struct host_rule *any = pattern_set_best(reading->config->hosts.by_pattern, &everything).value;
     if (any)
         any->keys &= ~replaced;
-    return true;
-}
-
-bool rules_finish(const struct reading *reading)
-{
-    struct config *config = reading->config;
-    if (!spread_group_limits(reading))
-        return false;
-    for (const struct host_rule *rule = config->hosts.list; rule; rule = rule->next)
-        if (!index_rule(reading, rule))
-            return false;
-
-    struct host_rule defaults = {.policy.max_requests = config->max_requests_per_host};
-    if (!settings_set_defaults(reading, rule_settings, &defaults) ||
-        !apply_flags(reading, &defaults))
-        return false;
-    config->hosts.defaults = defaults.policy;
     return true;
 }
 
@@ -192,10 +174,55 @@ static bool take_unset_keys(const struct pattern_match *match, void *context)
     return true;
 }
 
-struct host_policy rules_policy(const struct config *config, struct pattern_subject subject)
+static struct host_rule merge(const struct config *config, const struct pattern *subject)
 {
     struct host_rule merged = {.policy = config->hosts.defaults};
     pattern_set_match(config->hosts.by_pattern, subject, take_unset_keys, &merged);
+    return merged;
+}
+
+/*
+ * The rules that name a group have had their say, and outrank wider rules. What is left is to heed
+ * narrower rules for hosts in a group, and wider ones for the keys that are still open.
+ */
+static void settle_groups(const struct config *config)
+{
+    struct pattern pattern;
+    const void *cursor = NULL;
+    while (pattern_set_next(config->hosts.by_pattern, &cursor, &pattern)) {
+        struct host_rule *sum = pattern_set_best(config->hosts.by_pattern, &pattern).value;
+        const struct host_group *group = find_group(config, sum->policy.group);
+        if (group)
+            take_keys(sum, &group->limits, ~sum->keys);
+    }
+    for (cursor = NULL; pattern_set_next(config->hosts.by_pattern, &cursor, &pattern);) {
+        struct host_rule member = merge(config, &pattern);
+        tighten_group(config, &member);
+    }
+}
+
+bool rules_finish(const struct reading *reading)
+{
+    struct config *config = reading->config;
+    for (const struct host_rule *rule = config->hosts.list; rule; rule = rule->next)
+        if (!index_rule(reading, rule))
+            return false;
+
+    struct host_rule defaults = {.policy.max_requests = config->max_requests_per_host};
+    if (!settings_set_defaults(reading, rule_settings, &defaults) ||
+        !apply_flags(reading, &defaults) || !collect_groups(reading))
+        return false;
+    config->hosts.defaults = defaults.policy;
+    settle_groups(config);
+    return true;
+}
+
+struct host_policy rules_policy(const struct config *config, const struct pattern *subject)
+{
+    struct host_rule merged = merge(config, subject);
+    const struct host_group *group = find_group(config, merged.policy.group);
+    if (group)
+        take_keys(&merged, &group->limits, group->limits.keys);
     return merged.policy;
 }
 
@@ -204,5 +231,6 @@ struct host_policy config_host_policy(const struct config *config, const char *h
     struct authority authority;
     if (!config->hosts.by_pattern || authority_parse(host, strlen(host), &authority))
         return config->hosts.defaults;
-    return rules_policy(config, pattern_subject_of(&authority));
+    struct pattern subject = pattern_of_authority(&authority);
+    return rules_policy(config, &subject);
 }

@@ -17,4 +17,5 @@ extern const struct setting_type rules_type;
 /* Once the file is read: applies the flags, and indexes the rules by pattern. */
 bool rules_finish(const struct reading *reading);
 
-struct host_policy rules_policy(const struct config *config, struct pattern_subject subject);
+/* For the hosts that match `subject` and no pattern that is more specific. */
+struct host_policy rules_policy(const struct config *config, const struct pattern *subject);

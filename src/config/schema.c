@@ -84,15 +84,17 @@ const struct setting listener_settings[] = {
 
 const struct setting rule_settings[] = {
     {"match", &hosts_type, RULE(match), .traits = OPTIONAL},
-    {"max_requests", &whole_type, RULE(policy.max_requests), 1, MILLION, .traits = GROUP_WIDE},
+    {"max_requests", &whole_type, RULE(policy.max_requests), 1, MILLION,
+     .traits = GROUP_TAKES_LEAST},
     {"group", &group_name_type, RULE(policy.group), .most = 64},
-    {"rate", &rate_type, RULE(policy.interval), 1 / MILLION, DAY, .traits = GROUP_WIDE},
-    {"burst", &whole_type, RULE(policy.burst), 1, 100000, "1", .traits = GROUP_WIDE},
-    {"adaptive", &boolean_type, RULE(policy.adaptive), .traits = GROUP_WIDE | NEEDS_RESPONSES},
+    {"rate", &rate_type, RULE(policy.interval), 1 / MILLION, DAY, .traits = GROUP_TAKES_MOST},
+    {"burst", &whole_type, RULE(policy.burst), 1, 100000, "1", .traits = GROUP_TAKES_LEAST},
+    {"adaptive", &boolean_type, RULE(policy.adaptive),
+     .traits = GROUP_TAKES_MOST | NEEDS_RESPONSES},
     {"retries", &whole_type, RULE(policy.retries), 0, 100, .traits = NEEDS_RESPONSES},
     {"count", &tunnel_count_type, RULE(policy.count)},
     {"unlimited", &boolean_type, RULE(policy.unlimited)},
     {"inspect", &boolean_type, RULE(policy.inspect)},
-    {"shared", &boolean_type, RULE(policy.shared), .traits = GROUP_WIDE},
+    {"shared", &boolean_type, RULE(policy.shared), .traits = GROUP_TAKES_MOST},
     {0},
 };

@@ -35,6 +35,11 @@ bool setting_equal(const struct setting *setting, const void *a, const void *b)
     return memcmp(field_in(setting, a), field_in(setting, b), setting->type->size) == 0;
 }
 
+int64_t setting_magnitude(const struct setting *setting, const void *base)
+{
+    return setting->type->magnitude(field_in(setting, base));
+}
+
 void setting_copy(const struct setting *setting, void *to, const void *from)
 {
     memcpy((char *)to + setting->offset, field_in(setting, from), setting->type->size);

@@ -22,6 +22,7 @@ struct setting_type {
     bool is_text; /* the field points to a string */
     bool (*read)(const struct reading *reading);
     void (*print)(const struct setting *setting, const void *field, FILE *out);
+    int64_t (*magnitude)(const void *field); /* if its values have an order */
 };
 
 #define TEXT_TYPE(reader, printer)                                                                 \
@@ -30,11 +31,14 @@ struct setting_type {
     }
 
 enum setting_trait {
-    NEEDS_RESTART = 1 << 0,
-    DAEMON_ONLY = 1 << 1,     /* a private proxy ignores it */
-    GROUP_WIDE = 1 << 2,      /* the hosts of a group have one between them */
+    OPTIONAL = 1 << 0, /* the field is a pointer, and NULL while the key is unset */
+    NEEDS_RESTART = 1 << 1,
+    DAEMON_ONLY = 1 << 2,     /* a private proxy ignores it */
     NEEDS_RESPONSES = 1 << 3, /* it has no effect on an opaque tunnel */
-    OPTIONAL = 1 << 4,        /* the field is a pointer, and NULL while the key is unset */
+    /* A group of hosts has one value: the least or the greatest that rules give its hosts. */
+    GROUP_TAKES_LEAST = 1 << 4,
+    GROUP_TAKES_MOST = 1 << 5,
+    GROUP_WIDE = GROUP_TAKES_LEAST | GROUP_TAKES_MOST,
 };
 
 /* A table ends with a row that has no name. */
@@ -62,6 +66,7 @@ const struct setting *setting_find(const struct setting *table, const char *name
 
 /* These take the struct that the setting's field is in. */
 bool setting_equal(const struct setting *setting, const void *a, const void *b);
+int64_t setting_magnitude(const struct setting *setting, const void *base);
 void setting_copy(const struct setting *setting, void *to, const void *from);
 /* Writes "name = value;" between `before` and `after`, or nothing for a key that is unset. */
 void setting_print(const struct setting *setting, const void *base, const char *before,

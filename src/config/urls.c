@@ -123,8 +123,9 @@ bool parent_finish(const struct reading *reading)
 
 const char *config_parent_for(const struct config *config, const struct authority *target)
 {
-    if (!config->upstream.proxy || authority_is_loopback(target) ||
-        pattern_set_best(config->upstream.no_proxy, pattern_subject_of(target)).tier != TIER_NONE)
+    if (!config->upstream.proxy || authority_is_loopback(target))
         return NULL;
-    return config->upstream.proxy;
+    struct pattern subject = pattern_of_authority(target);
+    bool is_exempt = pattern_set_best(config->upstream.no_proxy, &subject).tier != TIER_NONE;
+    return is_exempt ? NULL : config->upstream.proxy;
 }

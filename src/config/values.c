@@ -1,5 +1,6 @@
 #include "config/values.h"
 
+#include "base/text.h"
 #include "config/text_file.h"
 
 #include <ctype.h>
@@ -22,8 +23,13 @@ static void print_boolean(UNUSED const struct setting *setting, const void *fiel
     fputs(*(const bool *)field ? "true" : "false", out);
 }
 
+static int64_t boolean_magnitude(const void *field)
+{
+    return *(const bool *)field;
+}
+
 const struct setting_type boolean_type = {sizeof(bool), .read = read_boolean,
-                                          .print = print_boolean};
+                                          .print = print_boolean, .magnitude = boolean_magnitude};
 
 /* NAN for what is not a number within the setting's range. */
 static double number_in_range(const struct reading *reading)
@@ -58,8 +64,13 @@ static void print_whole(UNUSED const struct setting *setting, const void *field,
     fprintf(out, "%d", *(const int *)field);
 }
 
+static int64_t whole_magnitude(const void *field)
+{
+    return *(const int *)field;
+}
+
 const struct setting_type whole_type = {sizeof(int), .is_number = true, .read = read_whole,
-                                        .print = print_whole};
+                                        .print = print_whole, .magnitude = whole_magnitude};
 
 static bool read_seconds(const struct reading *reading)
 {
@@ -128,7 +139,13 @@ static void print_rate(UNUSED const struct setting *setting, const void *field, 
     fprintf(out, "\"%.9g/s\"", 1 / to_seconds(interval));
 }
 
-const struct setting_type rate_type = {sizeof(nanos), .read = read_rate, .print = print_rate};
+static int64_t rate_magnitude(const void *field)
+{
+    return *(const nanos *)field;
+}
+
+const struct setting_type rate_type = {sizeof(nanos), .read = read_rate, .print = print_rate,
+                                       .magnitude = rate_magnitude};
 
 static const char *const tunnel_counts[] = {
     [COUNT_REQUESTS] = "requests",
@@ -155,12 +172,22 @@ static void print_tunnel_count(UNUSED const struct setting *setting, const void 
 const struct setting_type tunnel_count_type = {sizeof(enum tunnel_count), .read = read_tunnel_count,
                                                .print = print_tunnel_count};
 
+/* text_escape's \xNN is also libconfig's. */
 void print_string(UNUSED const struct setting *setting, const void *field, FILE *out)
 {
+    char escaped[ESCAPED_SIZE(NAME_MAX)];
     const char *text = *(char *const *)field;
     fputc('"', out);
-    for (const char *c = text ? text : ""; *c; c++)
-        fprintf(out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+    while (text && *text) {
+        size_t length = MIN(strcspn(text, "\"\\"), NAME_MAX);
+        if (length == 0) {
+            fprintf(out, "\\%c", *text++);
+            continue;
+        }
+        text_escape(escaped, sizeof escaped, text, length);
+        fputs(escaped, out);
+        text += length;
+    }
     fputc('"', out);
 }
 
