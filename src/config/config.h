@@ -80,7 +80,9 @@ struct config_overrides {
     const char *no_proxy;
 
     bool is_private; /* ignore the file's listen, control_socket and exit_on_idle */
-    bool skip_files; /* open no file that a setting names: a daemon's client may not read them */
+    /* For the daemon's clients: read only control_socket. They must find the daemon also when
+     * another setting is wrong, or names a file that they may not read. */
+    bool only_control_socket;
 };
 
 struct config_error {

@@ -89,8 +89,6 @@ static bool read_password_file(const struct reading *reading)
 {
     if (!path_type.read(reading))
         return false;
-    if (reading->overrides->skip_files)
-        return true;
     const char *path = *(char **)reading->field;
     struct buffer text = {0};
     const char *problem = text_file_read(path, &text);

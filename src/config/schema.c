@@ -64,7 +64,7 @@ const struct setting file_settings[] = {
     {"workers", &whole_type, CONFIG(workers), 0, 1024, "0", .traits = NEEDS_RESTART},
     {"exit_on_idle", &seconds_type, CONFIG(exit_on_idle), 0, YEAR, "0", .traits = DAEMON_ONLY},
     {"control_socket", &socket_path_type, CONFIG(control_socket),
-     .traits = OPTIONAL | DAEMON_ONLY | NEEDS_RESTART},
+     .traits = OPTIONAL | DAEMON_ONLY | NEEDS_RESTART | FINDS_DAEMON},
     {"access_log", &log_path_type, CONFIG(access_log), .traits = OPTIONAL},
     {"timeouts", &section_type, .members = timeout_settings},
     {"hosts", &rules_type, CONFIG(hosts.list), .traits = OPTIONAL},

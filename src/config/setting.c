@@ -177,6 +177,14 @@ static bool fail_unknown(const struct reading *reading, const struct setting *ta
     return reading_fail(reading, "unknown key; the nearest known one is %s", nearest->name);
 }
 
+/* `setting` is NULL for an unknown key. */
+static bool is_ignored(const struct setting *setting, const struct config_overrides *overrides)
+{
+    unsigned traits = setting ? setting->traits : 0;
+    return (overrides->is_private && (traits & DAEMON_ONLY)) ||
+           (overrides->only_control_socket && !(traits & FINDS_DAEMON));
+}
+
 bool settings_read(const struct reading *reading, const struct setting *table, void *base,
                    setting_mask *found)
 {
@@ -185,10 +193,10 @@ bool settings_read(const struct reading *reading, const struct setting *table, v
     struct reading member = *reading;
     for (unsigned i = 0; (member.node = config_setting_get_elem(reading->node, i)); i++) {
         member.setting = setting_find(table, config_setting_name(member.node));
+        if (is_ignored(member.setting, reading->overrides))
+            continue;
         if (!member.setting)
             return fail_unknown(&member, table);
-        if ((member.setting->traits & DAEMON_ONLY) && reading->overrides->is_private)
-            continue;
         member.field = (char *)base + member.setting->offset;
         if (!member.setting->type->read(&member))
             return false;

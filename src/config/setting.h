@@ -35,9 +35,10 @@ enum setting_trait {
     NEEDS_RESTART = 1 << 1,
     DAEMON_ONLY = 1 << 2,     /* a private proxy ignores it */
     NEEDS_RESPONSES = 1 << 3, /* it has no effect on an opaque tunnel */
+    FINDS_DAEMON = 1 << 4,    /* the daemon's clients read it */
     /* A group of hosts has one value: the least or the greatest that rules give its hosts. */
-    GROUP_TAKES_LEAST = 1 << 4,
-    GROUP_TAKES_MOST = 1 << 5,
+    GROUP_TAKES_LEAST = 1 << 5,
+    GROUP_TAKES_MOST = 1 << 6,
     GROUP_WIDE = GROUP_TAKES_LEAST | GROUP_TAKES_MOST,
 };
 

@@ -270,8 +270,6 @@ static bool read_ca_file(const struct reading *reading)
 {
     if (!read_path(reading))
         return false;
-    if (reading->overrides->skip_files)
-        return true;
     const char *path = *(char **)reading->field;
     struct buffer pem = {0};
     const char *problem = text_file_read(path, &pem);
