@@ -1,6 +1,7 @@
 # Each is built from the C file of its name, and run by `make check`.
 check_PROGRAMS =
 check_PROGRAMS += tests/unit/test_buffer
+check_PROGRAMS += tests/unit/test_access tests/unit/test_patterns tests/unit/test_settings
 check_PROGRAMS += tests/unit/test_heap
 check_PROGRAMS += tests/unit/test_dispatcher tests/unit/test_gate tests/unit/test_dispatch_model
 
