@@ -80,13 +80,13 @@ static size_t find_slot(const char *host)
     return (size_t)(slot - slots);
 }
 
-static void add_to_tally(struct tally *tally, const struct call_record *record)
+void tally_add(struct tally *sum, const struct tally *part)
 {
-    tally->calls++;
-    tally->errors += outcomes[record->outcome].status != 0;
-    tally->bytes_up += record->bytes_up;
-    tally->bytes_down += record->bytes_down;
-    tally->longest_wait = MAX(tally->longest_wait, record->wait);
+    sum->calls += part->calls;
+    sum->errors += part->errors;
+    sum->bytes_up += part->bytes_up;
+    sum->bytes_down += part->bytes_down;
+    sum->longest_wait = MAX(sum->longest_wait, part->longest_wait);
 }
 
 static void add_to_histogram(struct histogram *histogram, nanos duration)
@@ -100,9 +100,16 @@ static void add_to_histogram(struct histogram *histogram, nanos duration)
 
 void counters_add_call(const struct call_record *record)
 {
+    const struct tally call = {
+        .calls = 1,
+        .errors = outcomes[record->outcome].status != 0,
+        .bytes_up = record->bytes_up,
+        .bytes_down = record->bytes_down,
+        .longest_wait = record->wait,
+    };
     pthread_mutex_lock(&lock);
-    add_to_tally(&counters.total, record);
-    add_to_tally(&counters.hosts[find_slot(record->host)].tally, record);
+    tally_add(&counters.total, &call);
+    tally_add(&counters.hosts[find_slot(record->host)].tally, &call);
     counters.outcomes[record->outcome]++;
     counters.responses[record->status / 100 % STATUS_CLASSES]++;
     if (record->started || record->wait > 0)

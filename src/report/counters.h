@@ -31,6 +31,8 @@ struct tally {
     nanos longest_wait;
 };
 
+void tally_add(struct tally *sum, const struct tally *part);
+
 struct host_tally {
     struct tally tally;
     char name[AUTHORITY_TEXT_SIZE]; /* empty if the slot is free */

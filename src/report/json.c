@@ -1,27 +1,22 @@
 /* /status and `status --json`. */
 #include "report/view.h"
 
-#include "base/authority.h"
-#include "base/text.h"
 #include "report/access_log.h"
+#include "report/cell.h"
 #include "report/counters.h"
 
 #include <jansson.h>
-#include <string.h>
 
 enum {
     /* Enough digits for the milliseconds of a month. */
     DUMP_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(10),
     /* Holds any one object: each has at most two strings from outside. */
-    OBJECT_SIZE = 4 * AUTHORITY_TEXT_SIZE + 1024,
+    OBJECT_SIZE = 4 * sizeof(struct cell) + 1024,
 };
 
 static json_t *string_or_null(const char *text)
 {
-    if (!text)
-        return json_null();
-    char escaped[AUTHORITY_TEXT_SIZE];
-    return json_stringn(escaped, text_escape(escaped, sizeof escaped, text, strlen(text)));
+    return text ? json_string(cell_text(text).text) : json_null();
 }
 
 static double rounded_seconds(nanos duration)

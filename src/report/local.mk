@@ -1,12 +1,13 @@
 libheadgate_a_SOURCES += \
 	src/report/access_log.c src/report/access_log.h \
+	src/report/cell.c src/report/cell.h \
 	src/report/counters.c src/report/counters.h \
 	src/report/json.c \
 	src/report/metrics.c \
 	src/report/page.c src/report/page.h \
 	src/report/record.c src/report/record.h \
+	src/report/summary.c src/report/summary.h \
 	src/report/table.c \
-	src/report/units.c src/report/units.h \
 	src/report/view.c src/report/view.h
 
 # The live page is built into the program, as the bytes of an array.

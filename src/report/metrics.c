@@ -1,12 +1,11 @@
 /* /metrics, in the text format of Prometheus. */
 #include "report/view.h"
 
-#include "base/text.h"
 #include "report/access_log.h"
+#include "report/cell.h"
 #include "report/counters.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 struct family {
     const char *name, *type, *help;
@@ -27,10 +26,9 @@ static void print_family(FILE *out, const struct family *family)
 static void print_labelled(FILE *out, const struct family *family, const char *label,
                            const char *text, double value)
 {
-    char escaped[AUTHORITY_TEXT_SIZE];
-    text_escape(escaped, sizeof escaped, text, strlen(text));
+    struct cell escaped = cell_text(text);
     fprintf(out, "headgate_%s{%s=\"", family->name, label);
-    for (const char *at = escaped; *at; at++) {
+    for (const char *at = escaped.text; *at; at++) {
         if (*at == '"' || *at == '\\')
             fputc('\\', out);
         fputc(*at, out);

@@ -1,31 +1,15 @@
 /* `headgate status`. */
 #include "report/view.h"
 
-#include "base/authority.h"
-#include "base/text.h"
 #include "report/access_log.h"
+#include "report/cell.h"
 #include "report/counters.h"
-#include "report/units.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
-    MOST_IDLE_ROWS = 10,
-    WIDEST_HOST_COLUMN = 40, /* a longer name is shown whole, and shifts its own row */
-    CELL_SIZE = AUTHORITY_TEXT_SIZE,
+    MOST_IDLE_ROWS = 10
 };
-
-static const char *cell(char into[CELL_SIZE], const char *text)
-{
-    text_escape(into, CELL_SIZE, text, strlen(text));
-    return into;
-}
-
-static int widened(int width, const char *host)
-{
-    return MAX(width, (int)MIN(strlen(host), WIDEST_HOST_COLUMN));
-}
 
 static void print_totals(FILE *out, const struct totals *totals)
 {
@@ -43,27 +27,25 @@ static void print_totals(FILE *out, const struct totals *totals)
 
 static void print_hold(FILE *out, const struct host_snapshot *host)
 {
-    char group[CELL_SIZE];
     fputs(host->hold == HOLD_NONE ? "-" : holds[host->hold].words, out);
     if (host->hold == HOLD_RATE && host->interval)
-        fprintf(out, " %s", units_rate(host->interval).text);
+        fprintf(out, " %s", cell_rate(host->interval).text);
     if (host->hold_left >= SECOND)
-        fprintf(out, ", %s left", units_duration(host->hold_left).text);
+        fprintf(out, ", %s left", cell_duration(host->hold_left).text);
     if (host->group)
-        fprintf(out, " (group %s)", cell(group, host->group));
+        fprintf(out, " (group %s)", cell_text(host->group).text);
 }
 
 static void print_host(FILE *out, int width, const struct host_snapshot *host)
 {
-    char name[CELL_SIZE];
     char slots[32];
     if (host->unlimited)
         snprintf(slots, sizeof slots, "%u/-", host->running);
     else
         snprintf(slots, sizeof slots, "%u/%u", host->running, host->limit);
     fprintf(out, "%-*s %8s %7u %7s %7" PRIu64 " %7" PRIu64 "  %-9s  ", width,
-            cell(name, host->name), slots, host->queued,
-            host->queued ? units_duration(host->oldest_wait).text : "-", host->finished,
+            cell_text(host->name).text, slots, host->queued,
+            host->queued ? cell_duration(host->oldest_wait).text : "-", host->finished,
             host->errors, host->estimated ? "estimated" : "exact");
     print_hold(out, host);
     fputc('\n', out);
@@ -77,10 +59,10 @@ static bool is_idle(const struct host_snapshot *host)
 static void print_hosts(FILE *out, const struct snapshot *snapshot)
 {
     size_t rows = 0;
-    int width = widened(0, "HOST");
+    int width = cell_widen(0, "HOST");
     for (size_t idle = 0; rows < snapshot->host_count && idle < MOST_IDLE_ROWS; rows++) {
         idle += is_idle(&snapshot->hosts[rows]);
-        width = widened(width, snapshot->hosts[rows].name);
+        width = cell_widen(width, snapshot->hosts[rows].name);
     }
     fprintf(out, "\n%-*s  RUNNING  QUEUED  OLDEST    DONE  ERRORS  COUNT      HELD BY\n", width,
             "HOST");
@@ -92,18 +74,16 @@ static void print_hosts(FILE *out, const struct snapshot *snapshot)
 
 static void print_calls(FILE *out, const struct snapshot *snapshot)
 {
-    int width = widened(0, "HOST");
+    int width = cell_widen(0, "HOST");
     for (size_t i = 0; i < snapshot->call_count; i++)
-        width = widened(width, snapshot->calls[i].host);
+        width = cell_widen(width, snapshot->calls[i].host);
     fprintf(out, "\n%-*s  STATE        FOR  KIND        METHOD   CLIENT\n", width, "HOST");
     for (size_t i = 0; i < snapshot->call_count; i++) {
         const struct call_snapshot *call = &snapshot->calls[i];
-        char host[CELL_SIZE];
-        char method[CELL_SIZE];
         char client[ENDPOINT_TEXT_SIZE];
-        fprintf(out, "%-*s  %-8s %7s  %-10s  %-7s  %s\n", width, cell(host, call->host),
-                view_call_state(call), units_duration(call->age).text, view_call_kind(call),
-                cell(method, call->method),
+        fprintf(out, "%-*s  %-8s %7s  %-10s  %-7s  %s\n", width, cell_text(call->host).text,
+                view_call_state(call), cell_duration(call->age).text, view_call_kind(call),
+                cell_text(call->method).text,
                 call->client.port ? endpoint_format(&call->client, client) : "-");
     }
 }

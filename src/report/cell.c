@@ -1,24 +1,36 @@
-#include "report/units.h"
+#include "report/cell.h"
 
-#include "base/common.h"
+#include "base/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
-PRINTF_LIKE(1) static struct quantity written(const char *format, ...)
+enum {
+    WIDEST_COLUMN = 40
+};
+
+PRINTF_LIKE(1) static struct cell written(const char *format, ...)
 {
-    struct quantity quantity;
+    struct cell cell;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(quantity.text, sizeof quantity.text, format, arguments);
+    vsnprintf(cell.text, sizeof cell.text, format, arguments);
     va_end(arguments);
-    return quantity;
+    return cell;
 }
 
-struct quantity units_duration(nanos duration)
+struct cell cell_text(const char *text)
+{
+    struct cell cell;
+    text_escape(cell.text, sizeof cell.text, text, strlen(text));
+    return cell;
+}
+
+struct cell cell_duration(nanos duration)
 {
     if (duration < SECOND)
         return written("%dms", (int)(duration / MILLISECOND));
@@ -29,7 +41,7 @@ struct quantity units_duration(nanos duration)
     return written("%dh%02dm", (int)(duration / HOUR), (int)(duration % HOUR / MINUTE));
 }
 
-struct quantity units_size(uint64_t bytes)
+struct cell cell_size(uint64_t bytes)
 {
     if (bytes < KIB)
         return written("%uB", (unsigned)bytes);
@@ -40,11 +52,16 @@ struct quantity units_size(uint64_t bytes)
     return written("%.1f%ciB", size, *prefix);
 }
 
-struct quantity units_rate(nanos interval)
+struct cell cell_rate(nanos interval)
 {
     if (interval <= SECOND)
         return written("%.5g/s", (double)SECOND / (double)interval);
     if (interval <= MINUTE)
         return written("%.3g/min", (double)MINUTE / (double)interval);
     return written("%.3g/h", (double)HOUR / (double)interval);
+}
+
+int cell_widen(int width, const char *name)
+{
+    return MAX(width, (int)strnlen(name, WIDEST_COLUMN));
 }
