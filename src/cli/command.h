@@ -55,9 +55,13 @@ struct command {
     int (*run)(const struct invocation *invocation);
 };
 
-/* Each in the file of its name, and listed in main.c. */
+/* Each in the file of its name or in steer.c, and listed in main.c. */
 extern const struct command command_check;
+extern const struct command command_run;
 extern const struct command command_serve;
+extern const struct command command_status;
+extern const struct command command_pause, command_resume, command_limit, command_cancel,
+    command_wait_idle, command_reload;
 
 /* These print one line on standard error, with others' text escaped, and return the status. */
 int cli_failure(const char *format, ...) PRINTF_LIKE(1);

@@ -8,10 +8,19 @@
 #include <unistd.h>
 
 /* In the order of the help. */
+/* clang-format off */
 static const struct command *const commands[] = {
     &command_check,
+    &command_status,
+    &command_pause,
+    &command_resume,
+    &command_limit,
+    &command_cancel,
+    &command_wait_idle,
+    &command_reload,
     NULL,
 };
+/* clang-format on */
 
 /* If one was left closed, a client's socket could take its number and be sent the log. The stand-in
  * cannot be written to, and a command that we start finds it closed. */

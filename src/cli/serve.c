@@ -1,6 +1,7 @@
 /* headgate serve: the service, with the signals and the manager that make it a daemon. */
 #include "base/log.h"
 #include "cli/command.h"
+#include "service/control.h"
 #include "service/idle_exit.h"
 #include "service/manager.h"
 
@@ -119,13 +120,19 @@ static int start_and_run(struct daemon *daemon, const struct invocation *invocat
     }
     log_line(LOG_INFO, PACKAGE_STRING " starting with %s", config->path ?: "the default settings");
 
+    struct control *control = NULL;
+    if (!control_open(config, &control))
+        return EXIT_FAILURE;
     struct config_error error;
     daemon->service = service_start(&daemon->loop, config, &options, &error);
     if (!daemon->service) {
         log_line(LOG_ERR, "%s", error.text);
+        control_close(control);
         return EXIT_FAILURE;
     }
+    control_start(control, daemon->service);
     int status = run_until_stopped(daemon);
+    control_close(control);
     service_free(daemon->service);
     return status;
 }

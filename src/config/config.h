@@ -7,6 +7,10 @@
 
 #include <stdatomic.h>
 
+enum {
+    MOST_REQUESTS = 1000000 /* the highest that any max_requests may be */
+};
+
 struct listener_config {
     struct endpoint endpoint; /* port 0 stands for a free port */
     bool optional;            /* a default that a machine without IPv6 may lack */

@@ -55,8 +55,8 @@ static const struct setting fleet_settings[] = {
 
 const struct setting file_settings[] = {
     {"listen", &listeners_type, .traits = DAEMON_ONLY},
-    {"max_requests", &whole_type, CONFIG(max_requests), 1, MILLION, .initial = "64"},
-    {"max_requests_per_host", &whole_type, CONFIG(max_requests_per_host), 1, MILLION,
+    {"max_requests", &whole_type, CONFIG(max_requests), 1, MOST_REQUESTS, .initial = "64"},
+    {"max_requests_per_host", &whole_type, CONFIG(max_requests_per_host), 1, MOST_REQUESTS,
      .initial = "5"},
     {"max_queued", &whole_type, CONFIG(max_queued), 0, 10 * MILLION, .initial = "20000"},
     {"queue_timeout", &seconds_type, CONFIG(queue_timeout), 0, YEAR, .initial = "0"},
@@ -84,7 +84,7 @@ const struct setting listener_settings[] = {
 
 const struct setting rule_settings[] = {
     {"match", &hosts_type, RULE(match), .traits = OPTIONAL},
-    {"max_requests", &whole_type, RULE(policy.max_requests), 1, MILLION,
+    {"max_requests", &whole_type, RULE(policy.max_requests), 1, MOST_REQUESTS,
      .traits = GROUP_TAKES_LEAST},
     {"group", &group_name_type, RULE(policy.group), .most = 64},
     {"rate", &rate_type, RULE(policy.interval), 1 / MILLION, DAY, .traits = GROUP_TAKES_MOST},

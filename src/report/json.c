@@ -46,7 +46,7 @@ static json_t *describe_totals(const struct totals *totals)
 
 static json_t *describe_host(const struct host_snapshot *host)
 {
-    return json_pack("{so si si si sb so so sf ss sf sb sb sI sI sI}",
+    return json_pack("{so si si si sb so so sf ss sf sb sb sI sI sI si sf}",
         "host", string_or_null(host->name),
         "running", host->running,
         "queued", host->queued,
@@ -61,7 +61,9 @@ static json_t *describe_host(const struct host_snapshot *host)
         "exact", !host->estimated,
         "finished", (json_int_t)host->finished,
         "errors", (json_int_t)host->errors,
-        "refusals", (json_int_t)host->refusals);
+        "refusals", (json_int_t)host->refusals,
+        "peak", host->peak,
+        "longest_wait", rounded_seconds(host->longest_wait));
 }
 
 static json_t *describe_call(const struct call_snapshot *call)

@@ -88,10 +88,10 @@ void service_unwatch(struct service *service, struct service_watch *watch)
     subscribe(service);
 }
 
-static void plan_descriptors(struct service *service)
+void service_plan_descriptors(struct service *service, unsigned max_requests)
 {
     const struct config *config = service->config;
-    unsigned room = descriptors_plan(config->max_requests, pool_most_workers(config));
+    unsigned room = descriptors_plan(max_requests, pool_most_workers(config));
     admission_cap_queue(service->admission, room);
     if (room < config->max_queued)
         log_line(LOG_NOTICE,
@@ -132,7 +132,7 @@ static bool reload(struct service *service, struct config_error *report)
 
     config_release(service->config);
     service->config = config;
-    plan_descriptors(service);
+    service_plan_descriptors(service, config->max_requests);
     admission_configure(service->admission, config);
     pool_configure(service->pool, config);
     listeners_commit(&service->listeners);
@@ -251,7 +251,7 @@ struct service *service_start(struct loop *loop, struct config *config,
         service_free(service);
         return NULL;
     }
-    plan_descriptors(service);
+    service_plan_descriptors(service, config->max_requests);
     listeners_commit(&service->listeners);
     return service;
 }

@@ -42,6 +42,9 @@ void service_stop(struct service *service);
 void service_stop_now(struct service *service);
 bool service_is_stopping(const struct service *service);
 
+/* Keeps enough descriptors in reserve for this many running calls, until the next reload. */
+void service_plan_descriptors(struct service *service, unsigned max_requests);
+
 /* While clients are held, new ones wait in the kernel's backlog. */
 void service_hold_clients(struct service *service, bool held);
 

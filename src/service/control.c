@@ -1,0 +1,319 @@
+#include "service/control.h"
+
+#include "base/chore.h"
+#include "base/descriptors.h"
+#include "base/log.h"
+#include "report/view.h"
+#include "service/control_orders.h"
+#include "service/control_socket.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#define PATIENCE (10 * SECOND) /* for an order to arrive, and for its answer to be taken */
+#define ACCEPT_PAUSE (100 * MILLISECOND)
+
+enum {
+    MOST_CALLERS = 256,
+    LONGEST_ORDER = 1024,
+};
+
+struct control {
+    struct service *service;
+    struct loop *loop;
+    struct control_socket socket;
+    ev_io listener;
+    ev_timer accept_pause;
+    struct caller *callers;
+    unsigned caller_count;
+    unsigned rendering;
+};
+
+struct caller {
+    struct control *control;
+    enum {
+        READING,
+        RENDERING, /* the chore owns the caller */
+        AWAITING_IDLE,
+        WRITING,
+    } state;
+    ev_io io;
+    ev_timer deadline;
+    char order[LONGEST_ORDER];
+    size_t order_length;
+    struct buffer head, text;
+
+    struct chore chore;
+    view *view;
+    bool with_calls, rendered;
+    struct service_watch idle;
+    struct caller *prev, *next;
+};
+
+static struct chore_queue renderings = CHORE_QUEUE_INITIALIZER;
+
+static void hang_up(struct caller *caller)
+{
+    struct control *control = caller->control;
+    service_unwatch(control->service, &caller->idle);
+    ev_io_stop(control->loop->ev, &caller->io);
+    ev_timer_stop(control->loop->ev, &caller->deadline);
+    close(caller->io.fd);
+    descriptors_count(-1);
+    DL_DELETE(control->callers, caller);
+    control->caller_count--;
+    buffer_free(&caller->head);
+    buffer_free(&caller->text);
+    free(caller);
+}
+
+static void write_answer(struct caller *caller)
+{
+    struct buffer *parts[] = {&caller->head, &caller->text};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        while (buffer_size(parts[i]) > 0) {
+            ssize_t sent =
+                send(caller->io.fd, buffer_data(parts[i]), buffer_size(parts[i]), MSG_NOSIGNAL);
+            if (sent < 0 && errno == EAGAIN) {
+                loop_watch(caller->control->loop, &caller->io, EV_WRITE);
+                return;
+            }
+            buffer_drop(parts[i], sent < 0 ? buffer_size(parts[i]) : (size_t)sent);
+        }
+    }
+    hang_up(caller);
+}
+
+/* Sends the caller's text with `more` after it. The caller may be gone on return. */
+static void answer(struct caller *caller, bool ok, const char *more)
+{
+    caller->state = WRITING;
+    service_unwatch(caller->control->service, &caller->idle);
+    loop_set_timer(caller->control->loop, &caller->deadline, PATIENCE);
+    if (buffer_append_text(&caller->text, more) &&
+        buffer_printf(&caller->head, "{\"ok\":%s,\"length\":%zu}\n", ok ? "true" : "false",
+                      buffer_size(&caller->text)))
+        write_answer(caller);
+    else
+        hang_up(caller);
+}
+
+static void render(struct chore *chore)
+{
+    struct caller *caller = CONTAINER_OF(chore, struct caller, chore);
+    caller->rendered = view_render(caller->view, service_admission(caller->control->service),
+                                   caller->with_calls, &caller->text);
+}
+
+static void on_rendered(struct task *task)
+{
+    struct caller *caller = CONTAINER_OF(task, struct caller, chore.done);
+    caller->control->rendering--;
+    if (!caller->rendered)
+        buffer_free(&caller->text);
+    answer(caller, caller->rendered, caller->rendered ? "" : "the daemon is out of memory");
+}
+
+static void start_rendering(struct caller *caller, view *wanted, bool with_calls)
+{
+    struct control *control = caller->control;
+    caller->state = RENDERING;
+    loop_watch(control->loop, &caller->io, 0);
+    caller->view = wanted;
+    caller->with_calls = with_calls;
+    caller->chore = (struct chore){.work = render, .done.run = on_rendered, .loop = control->loop};
+    if (chore_submit(&renderings, &caller->chore))
+        control->rendering++;
+    else
+        answer(caller, false, "the daemon cannot start a thread");
+}
+
+static bool is_idle(const struct control *control)
+{
+    struct totals totals = admission_totals(service_admission(control->service));
+    return totals_are_idle(&totals);
+}
+
+/* The event may have been on its way since before the latest call came. */
+static void on_idle(struct service_watch *watch)
+{
+    struct caller *caller = CONTAINER_OF(watch, struct caller, idle);
+    if (is_idle(caller->control))
+        answer(caller, true, "");
+}
+
+static void await_idle(struct caller *caller)
+{
+    caller->state = AWAITING_IDLE;
+    caller->idle = (struct service_watch){.event = SERVICE_IDLE, .notify = on_idle};
+    service_watch(caller->control->service, &caller->idle);
+}
+
+static uid_t user_at(int fd)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    socklen_t size = sizeof peer;
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer.uid;
+}
+
+static void take_order(struct caller *caller)
+{
+    ev_timer_stop(caller->control->loop->ev, &caller->deadline);
+    struct order order = {.user = user_at(caller->io.fd)};
+    int as_json = false;
+    int with_calls = false;
+    struct config_error reply;
+
+    json_t *message = json_loadb(caller->order, caller->order_length, 0, NULL);
+    if (json_unpack(message, "{ss s?s s?I s?b s?b !}", "order", &order.name, "host", &order.host,
+                    "limit", &order.limit, "json", &as_json, "calls", &with_calls) != 0)
+        answer(caller, false, ORDER_NOT_UNDERSTOOD);
+    else if (strcmp(order.name, "status") == 0)
+        start_rendering(caller, as_json ? view_json : view_table, with_calls);
+    else if (strcmp(order.name, "wait-idle") == 0)
+        await_idle(caller);
+    else
+        answer(caller, order_carry_out(caller->control->service, &order, &reply), reply.text);
+    json_decref(message);
+}
+
+static void read_order(struct caller *caller)
+{
+    char *end = caller->order + caller->order_length;
+    ssize_t received = recv(caller->io.fd, end, sizeof caller->order - caller->order_length, 0);
+    if (received < 0 && errno == EAGAIN)
+        return;
+    if (received <= 0) {
+        hang_up(caller);
+        return;
+    }
+    caller->order_length += (size_t)received;
+    if (memchr(end, '\n', (size_t)received) || caller->order_length == sizeof caller->order)
+        take_order(caller);
+}
+
+static void on_caller_ready(struct ev_loop *ev UNUSED, ev_io *io, int events UNUSED)
+{
+    struct caller *caller = CONTAINER_OF(io, struct caller, io);
+    if (caller->state == READING)
+        read_order(caller);
+    else if (caller->state == WRITING)
+        write_answer(caller);
+    else
+        hang_up(caller); /* it has tired of waiting */
+}
+
+static void on_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    hang_up(CONTAINER_OF(timer, struct caller, deadline));
+}
+
+static void greet(struct control *control, int fd)
+{
+    struct caller *caller = calloc(1, sizeof *caller);
+    if (!caller) {
+        close(fd);
+        return;
+    }
+    caller->control = control;
+    descriptors_count(1);
+    DL_APPEND(control->callers, caller);
+    ev_io_init(&caller->io, on_caller_ready, fd, EV_READ);
+    ev_io_start(control->loop->ev, &caller->io);
+    ev_init(&caller->deadline, on_deadline);
+    loop_set_timer(control->loop, &caller->deadline, PATIENCE);
+    if (++control->caller_count > MOST_CALLERS)
+        answer(caller, false, "too many commands are waiting for the daemon");
+}
+
+static void on_knock(struct ev_loop *ev, ev_io *listener, int events UNUSED)
+{
+    struct control *control = CONTAINER_OF(listener, struct control, listener);
+    int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+        greet(control, fd);
+    } else if (errno != EAGAIN) {
+        /* Out of descriptors: the listener stays ready, and the loop would spin. */
+        ev_io_stop(ev, listener);
+        loop_set_timer(control->loop, &control->accept_pause, ACCEPT_PAUSE);
+    }
+}
+
+static void on_pause_over(struct ev_loop *ev, ev_timer *timer, int events UNUSED)
+{
+    ev_io_start(ev, &CONTAINER_OF(timer, struct control, accept_pause)->listener);
+}
+
+static const char *claim_socket(struct control_socket *socket, const char *named)
+{
+    if (named)
+        snprintf(socket->path, sizeof socket->path, "%s", named);
+    else if (!control_socket_default(socket->path, true))
+        return strerror(errno);
+    return control_socket_claim(socket);
+}
+
+bool control_open(const struct config *config, struct control **opened)
+{
+    const char *named = config->control_socket;
+    struct control *control = *opened = calloc(1, sizeof *control);
+    if (!control) {
+        log_line(LOG_ERR, "out of memory");
+        return false;
+    }
+    const char *obstacle = claim_socket(&control->socket, named);
+    if (obstacle) {
+        log_line(named ? LOG_ERR : LOG_WARNING, "cannot use the control socket %s: %s%s",
+                 control->socket.path, obstacle,
+                 named ? "" : "; serving without one (set control_socket to have another)");
+        free(control);
+        *opened = NULL;
+        return !named;
+    }
+    log_line(LOG_INFO, "control socket at %s", control->socket.path);
+    return true;
+}
+
+void control_start(struct control *control, struct service *service)
+{
+    if (!control)
+        return;
+    control->service = service;
+    control->loop = service_loop(service);
+    ev_init(&control->accept_pause, on_pause_over);
+    ev_io_init(&control->listener, on_knock, control->socket.fd, EV_READ);
+    ev_io_start(control->loop->ev, &control->listener);
+}
+
+static void stop_serving(struct control *control)
+{
+    ev_io_stop(control->loop->ev, &control->listener);
+    ev_timer_stop(control->loop->ev, &control->accept_pause);
+    while (control->rendering > 0)
+        ev_run(control->loop->ev, EVRUN_ONCE);
+
+    struct caller *caller = NULL;
+    struct caller *next = NULL;
+    DL_FOREACH_SAFE (control->callers, caller, next) {
+        if (caller->state == AWAITING_IDLE)
+            on_idle(&caller->idle);
+    }
+    DL_FOREACH_SAFE (control->callers, caller, next)
+        hang_up(caller);
+}
+
+void control_close(struct control *control)
+{
+    if (!control)
+        return;
+    if (control->service)
+        stop_serving(control);
+    control_socket_release(&control->socket);
+    free(control);
+}
