@@ -1,0 +1,9 @@
+libheadgate_a_SOURCES += \
+	src/tunnel/habits.c src/tunnel/habits.h \
+	src/tunnel/handshake.c src/tunnel/handshake.h \
+	src/tunnel/hangups.c src/tunnel/hangups.h \
+	src/tunnel/pipes.c src/tunnel/pipes.h \
+	src/tunnel/records.c src/tunnel/records.h \
+	src/tunnel/relay.c src/tunnel/relay.h \
+	src/tunnel/side.h \
+	src/tunnel/turns.c src/tunnel/turns.h

@@ -1,0 +1,399 @@
+#include "tunnel/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+enum {
+    /* Bytes that may have to wait for a slot are read sparingly. This much holds the last flight
+     * of a TLS handshake, certificates included. */
+    CAUTIOUS_READ = 8 * KIB,
+    BULKY_READ = CAUTIOUS_READ,
+};
+
+/* How long a peer may take no bytes once the other has failed. A client is given longer, since it
+ * may be working slowly through a complete answer. */
+static const unsigned wind_up_milliseconds[SIDE_COUNT] = {
+    [SIDE_CLIENT] = 60000,
+    [SIDE_ORIGIN] = 1000,
+};
+
+bool relay_commons_init(struct relay_commons *commons, struct loop *loop)
+{
+    commons->loop = loop;
+    pipes_init(&commons->pipes, loop);
+    return hangups_init(&commons->hangups, loop);
+}
+
+void relay_commons_destroy(struct relay_commons *commons)
+{
+    hangups_destroy(&commons->hangups);
+    pipes_destroy(&commons->pipes);
+}
+
+static bool would_block(void)
+{
+    return errno == EAGAIN || errno == EINTR;
+}
+
+static void fail(struct relay_end *end, int error)
+{
+    if (!end->error)
+        end->error = error;
+}
+
+static void return_pipe(struct relay *relay, struct relay_end *end)
+{
+    if (end->pipe)
+        pipes_return(&relay->commons->pipes, end->pipe);
+    end->pipe = NULL;
+}
+
+static void drop_backlog(struct relay *relay, struct relay_end *end)
+{
+    return_pipe(relay, end);
+    buffer_free(&end->backlog);
+    end->cleared = 0;
+    end->is_held = false;
+}
+
+/* Sending. */
+
+/* Returns how much was taken. */
+static size_t send_to(struct relay_end *to, const void *data, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t sent = stream_send(&to->stream, (const char *)data + done, size - done);
+        if (sent < 0 && !would_block())
+            fail(to, errno);
+        if (sent <= 0)
+            break;
+        done += (size_t)sent;
+        /* A socket takes all that fits at once; a layer may take one record at a time. */
+        if (stream_can_splice(&to->stream))
+            break;
+    }
+    return done;
+}
+
+static void flush_pipe(struct relay *relay, struct relay_end *from, struct relay_end *to)
+{
+    struct pipe *pipe = from->pipe;
+    ssize_t sent =
+        splice(pipe->read_fd, NULL, to->stream.fd, NULL, pipe->filled, SPLICE_F_NONBLOCK);
+    if (sent > 0)
+        pipe->filled -= (size_t)sent;
+    else if (!would_block())
+        fail(to, errno);
+    if (pipe->filled == 0)
+        return_pipe(relay, from);
+}
+
+static void flush(struct relay *relay, enum side side)
+{
+    struct relay_end *from = &relay->ends[side];
+    struct relay_end *to = &relay->ends[other_side(side)];
+    if (from->pipe) {
+        flush_pipe(relay, from, to);
+        return;
+    }
+
+    const uint8_t *data = (const uint8_t *)buffer_data(&from->backlog);
+    size_t size = buffer_size(&from->backlog);
+    if (size == 0)
+        return;
+    if (from->cleared < size && !from->is_held) {
+        from->cleared +=
+            relay->hooks->inspect(relay, side, data + from->cleared, size - from->cleared);
+        from->is_held = from->cleared < size;
+    }
+    size_t sent = send_to(to, data, from->cleared);
+    from->cleared -= sent;
+    buffer_drop(&from->backlog, sent);
+    if (sent == size)
+        buffer_free(&from->backlog);
+}
+
+/* Receiving. */
+
+static bool has_backlog(const struct relay_end *end)
+{
+    return end->pipe || buffer_size(&end->backlog) > 0;
+}
+
+/* False if nothing moved. Copying then finds out why: splice also stops short of urgent data. */
+static bool splice_from(struct relay *relay, enum side side)
+{
+    struct relay_end *from = &relay->ends[side];
+    struct relay_end *to = &relay->ends[other_side(side)];
+    if (!stream_can_splice(&from->stream) || !stream_can_splice(&to->stream))
+        return false;
+    from->pipe = pipes_lend(&relay->commons->pipes);
+    if (!from->pipe)
+        return false;
+
+    ssize_t size =
+        splice(from->stream.fd, NULL, from->pipe->write_fd, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+    if (size <= 0) {
+        if (size < 0 && !would_block())
+            fail(from, errno);
+        return_pipe(relay, from);
+        return false;
+    }
+    from->pipe->filled = (size_t)size;
+    from->carried += (size_t)size;
+    from->is_bulky = size >= BULKY_READ;
+    relay->hooks->inspect(relay, side, NULL, (size_t)size);
+    flush_pipe(relay, from, to);
+    return true;
+}
+
+/* Reads into the scratch buffer, and returns how much. */
+static size_t receive(struct relay *relay, struct relay_end *from, size_t most)
+{
+    ssize_t size = stream_receive(&from->stream, relay->commons->scratch, most);
+    from->may_have_more = size > 0 && !stream_can_splice(&from->stream);
+    from->is_bulky = size >= BULKY_READ;
+    if (size > 0)
+        return (size_t)size;
+    if (size < 0 && !would_block())
+        fail(from, errno);
+    from->has_ended = size == 0 || from->error;
+    return 0;
+}
+
+static void copy_from(struct relay *relay, enum side side, size_t most)
+{
+    struct relay_end *from = &relay->ends[side];
+    const uint8_t *data = relay->commons->scratch;
+    size_t size = receive(relay, from, most);
+    if (size == 0)
+        return;
+    from->carried += size;
+
+    size_t cleared = relay->hooks->inspect(relay, side, data, size);
+    size_t sent = send_to(&relay->ends[other_side(side)], data, cleared);
+    if (buffer_append(&from->backlog, data + sent, size - sent)) {
+        from->cleared = cleared - sent;
+        from->is_held = cleared < size;
+    } else {
+        fail(from, ENOMEM);
+        from->has_ended = true;
+    }
+}
+
+static bool wants_to_read(const struct relay_end *end)
+{
+    return !end->has_ended && !has_backlog(end);
+}
+
+static void read_from(struct relay *relay, enum side side)
+{
+    struct relay_end *from = &relay->ends[side];
+    size_t most = sizeof relay->commons->scratch;
+    if (!wants_to_read(from))
+        return;
+    if (relay->ends[other_side(side)].error) {
+        /* Dropped, so that a peer that writes before it reads gets to read. */
+        receive(relay, from, most);
+        return;
+    }
+    bool may_skip = relay->hooks->may_skip(relay, side);
+    if (!may_skip || !from->is_bulky || !splice_from(relay, side))
+        copy_from(relay, side, may_skip || side == SIDE_ORIGIN ? most : CAUTIOUS_READ);
+}
+
+/* Endings. */
+
+static bool is_spent(const struct relay_end *end)
+{
+    return end->has_ended && !has_backlog(end);
+}
+
+/* Linux reports EPIPE for a reset that follows an orderly close: all that was sent has arrived. */
+static bool was_cut_short(const struct relay_end *end)
+{
+    return end->error && end->error != EPIPE && !end->end_is_passed_on;
+}
+
+static void note_failure(struct relay_end *end)
+{
+    if (!end->hangup.has_failed || end->error)
+        return;
+    socklen_t size = sizeof end->error;
+    getsockopt(end->stream.fd, SOL_SOCKET, SO_ERROR, &end->error, &size);
+    fail(end, ECONNRESET);
+}
+
+static void pass_ends_on(struct relay *relay)
+{
+    struct relay_end *ends = relay->ends;
+    relay->is_over = is_spent(&ends[SIDE_CLIENT]) && is_spent(&ends[SIDE_ORIGIN]);
+    for (enum side side = 0; side < SIDE_COUNT && !relay->is_over; side++) {
+        if (is_spent(&ends[side]) && !ends[side].end_is_passed_on) {
+            shutdown(ends[other_side(side)].stream.fd, SHUT_WR);
+            ends[side].end_is_passed_on = true;
+        }
+    }
+}
+
+/* Closing or resetting a socket can drop what the kernel has yet to send, so that is waited for. */
+static void wind_up(struct relay *relay, enum side failed)
+{
+    enum side side = other_side(failed);
+    struct relay_end *survivor = &relay->ends[side];
+    int fd = survivor->stream.fd;
+    drop_backlog(relay, survivor);
+    relay->is_over = survivor->error != 0;
+
+    int unsent = 0;
+    if (!relay->is_over && is_spent(&relay->ends[failed])) {
+        bool may_be_dropped = !survivor->has_ended || was_cut_short(&relay->ends[failed]);
+        relay->is_over = !may_be_dropped || ioctl(fd, SIOCOUTQNSD, &unsent) < 0 || unsent == 0;
+    }
+    if (relay->is_over || relay->is_winding_up)
+        return;
+    relay->is_winding_up = true;
+    const int nothing_unsent = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &nothing_unsent, sizeof nothing_unsent);
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &wind_up_milliseconds[side], sizeof(unsigned));
+}
+
+/* The round of work. */
+
+static void watch(struct relay *relay, enum side side)
+{
+    struct relay_end *end = &relay->ends[side];
+    const struct relay_end *other = &relay->ends[other_side(side)];
+    bool is_emptying = other->error && is_spent(other) && !other->end_is_passed_on;
+    bool writes = relay_is_backed_up(relay, other_side(side)) || is_emptying;
+    bool reads = wants_to_read(end);
+    int events = (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0);
+    loop_watch(relay->commons->loop, &end->watcher, events);
+    if (!events)
+        hangups_watch(&relay->commons->hangups, &end->hangup, end->stream.fd);
+    if (reads && end->may_have_more)
+        relay_wake(relay);
+}
+
+static void settle(struct relay *relay)
+{
+    if (relay->ends[SIDE_CLIENT].error)
+        wind_up(relay, SIDE_CLIENT);
+    else if (relay->ends[SIDE_ORIGIN].error)
+        wind_up(relay, SIDE_ORIGIN);
+    else
+        pass_ends_on(relay);
+
+    for (enum side side = 0; side < SIDE_COUNT && !relay->is_over; side++)
+        watch(relay, side);
+    relay->hooks->on_change(relay);
+}
+
+static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events)
+{
+    struct relay *relay = watcher->data;
+    enum side side = watcher == &relay->ends[SIDE_CLIENT].watcher ? SIDE_CLIENT : SIDE_ORIGIN;
+    if (events & EV_WRITE)
+        flush(relay, other_side(side));
+    if (events & EV_READ)
+        read_from(relay, side);
+    settle(relay);
+}
+
+static bool is_attached(const struct relay *relay, enum side side)
+{
+    return relay->ends[side].stream.fd >= 0;
+}
+
+static void on_task(struct task *task)
+{
+    struct relay *relay = CONTAINER_OF(task, struct relay, task);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        note_failure(&relay->ends[side]);
+    if (!is_attached(relay, SIDE_ORIGIN)) {
+        struct relay_end *client = &relay->ends[SIDE_CLIENT];
+        hangups_watch(&relay->commons->hangups, &client->hangup, client->stream.fd);
+        relay->is_over = client->error != 0;
+        relay->hooks->on_change(relay);
+        return;
+    }
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        if (!relay->ends[other_side(side)].error)
+            flush(relay, side);
+        if (relay->ends[side].may_have_more)
+            read_from(relay, side);
+    }
+    settle(relay);
+}
+
+void relay_init(struct relay *relay, struct relay_commons *commons, const struct relay_hooks *hooks)
+{
+    *relay = (struct relay){.commons = commons, .hooks = hooks, .task.run = on_task};
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        relay->ends[side].stream.fd = -1;
+        relay->ends[side].hangup.task = &relay->task;
+    }
+}
+
+void relay_attach(struct relay *relay, enum side side, struct stream *stream, struct buffer *early)
+{
+    struct relay_end *end = &relay->ends[side];
+    end->stream = *stream;
+    *stream = (struct stream){.fd = -1};
+    ev_io_init(&end->watcher, on_ready, end->stream.fd, 0);
+    end->watcher.data = relay;
+    end->may_have_more = !stream_can_splice(&end->stream);
+    if (early && buffer_size(early) > 0) {
+        end->backlog = *early;
+        end->carried = buffer_size(early);
+        *early = (struct buffer){0};
+    } else if (early) {
+        buffer_free(early);
+    }
+    relay_wake(relay);
+}
+
+bool relay_announce(struct relay *relay, const void *data, size_t size)
+{
+    struct relay_end *origin = &relay->ends[SIDE_ORIGIN];
+    if (!buffer_append(&origin->backlog, data, size))
+        return false;
+    origin->cleared += size;
+    return true;
+}
+
+void relay_resume(struct relay *relay, enum side from)
+{
+    relay->ends[from].is_held = false;
+    relay_wake(relay);
+}
+
+void relay_wake(struct relay *relay)
+{
+    loop_defer(relay->commons->loop, &relay->task);
+}
+
+void relay_close(struct relay *relay, bool reset)
+{
+    struct relay_commons *commons = relay->commons;
+    reset = reset || was_cut_short(&relay->ends[SIDE_CLIENT]) ||
+            was_cut_short(&relay->ends[SIDE_ORIGIN]);
+    loop_cancel(commons->loop, &relay->task);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        struct relay_end *end = &relay->ends[side];
+        drop_backlog(relay, end);
+        if (!is_attached(relay, side))
+            continue;
+        ev_io_stop(commons->loop->ev, &end->watcher);
+        hangups_forget(&commons->hangups, &end->hangup, end->stream.fd);
+        if (reset)
+            socket_reset(end->stream.fd);
+        stream_close(&end->stream);
+    }
+}

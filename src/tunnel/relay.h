@@ -1,0 +1,92 @@
+/*
+ * Carries bytes both ways between two streams, with back-pressure and half-close. Small amounts
+ * are copied through the loop's one buffer and bulk is spliced, so an idle relay owns nothing but
+ * its two sockets.
+ *
+ * When one end fails, what it had sent is still delivered, and then the other end is reset.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/stream.h"
+#include "tunnel/hangups.h"
+#include "tunnel/pipes.h"
+#include "tunnel/side.h"
+
+/* What the relays of one loop share. */
+struct relay_commons {
+    struct loop *loop;
+    struct pipes pipes;
+    struct hangups hangups;
+    uint8_t scratch[64 * KIB];
+};
+
+struct relay;
+
+struct relay_hooks {
+    /* Sees each byte before it is sent on, and returns how many may go. The rest is offered again
+     * after relay_resume. `data` is NULL for spliced bytes, all of which go. */
+    size_t (*inspect)(struct relay *relay, enum side from, const uint8_t *data, size_t size);
+    /* Whether the next bytes may be spliced. */
+    bool (*may_skip)(struct relay *relay, enum side from);
+    /* After each round of work. Of the hooks, only this one may call the functions below. */
+    void (*on_change)(struct relay *relay);
+};
+
+/* One stream, and the bytes on their way from it to the other. */
+struct relay_end {
+    struct stream stream;
+    ev_io watcher;
+    struct hangup hangup;
+    struct buffer backlog; /* read, and not yet sent on */
+    size_t cleared;        /* how much of the backlog has passed inspection */
+    struct pipe *pipe;     /* only while it holds bytes, and then the backlog is empty */
+    uint64_t carried;      /* bytes read from it; the owner may reset the count */
+    int error;             /* why it failed, or 0 */
+    bool is_held;          /* the rest of the backlog awaits relay_resume */
+    bool is_bulky;         /* the last read was large */
+    bool may_have_more;    /* in its layer, where the socket does not show it */
+    bool has_ended;        /* nothing more will be read */
+    bool end_is_passed_on;
+};
+
+struct relay {
+    struct relay_commons *commons;
+    const struct relay_hooks *hooks;
+    struct relay_end ends[SIDE_COUNT];
+    struct task task;
+    bool is_winding_up; /* an end has failed */
+    bool is_over;       /* nothing is left but to close it */
+};
+
+bool relay_commons_init(struct relay_commons *commons, struct loop *loop);
+void relay_commons_destroy(struct relay_commons *commons);
+
+void relay_init(struct relay *relay, struct relay_commons *commons,
+                const struct relay_hooks *hooks);
+
+/* Takes over a stream and, unless NULL, the bytes already read from it. Until both are attached
+ * nothing moves, but a hang-up is noticed. */
+void relay_attach(struct relay *relay, enum side side, struct stream *stream, struct buffer *early);
+
+/* Sends the client something ahead of the origin's first byte. False for lack of memory. */
+bool relay_announce(struct relay *relay, const void *data, size_t size);
+
+void relay_resume(struct relay *relay, enum side from);
+/* Has on_change called soon. */
+void relay_wake(struct relay *relay);
+
+/* Closes both streams; with `reset`, so that neither peer can take it for a clean end. */
+void relay_close(struct relay *relay, bool reset);
+
+/* Whether bytes from this side are waiting for the other to take them. */
+static inline bool relay_is_backed_up(const struct relay *relay, enum side from)
+{
+    return relay->ends[from].cleared > 0 || relay->ends[from].pipe;
+}
+
+/* Whether this side's peer is known to have stopped sending, though bytes may be left to read. */
+static inline bool relay_peer_has_closed(const struct relay *relay, enum side side)
+{
+    return relay->ends[side].has_ended || relay->ends[side].hangup.peer_has_closed;
+}
