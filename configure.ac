@@ -7,6 +7,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
+AC_PROG_SED
 
 PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 libcurl >= 7.88.1 libconfig >= 1.5 libsystemd
                            jansson libcrypt libidn2 libssl libcrypto])
@@ -21,6 +22,16 @@ AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 AC_ARG_WITH([sanitizer],
   [AS_HELP_STRING([--with-sanitizer=LIST], [build with -fsanitize=LIST, such as address,undefined])],
   [AC_SUBST([SANITIZE], ["-fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
+
+dnl Under the prefix by default, where systemd also looks for /usr and /usr/local.
+AC_ARG_WITH([systemdsystemunitdir],
+  [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [system units @<:@PREFIX/lib/systemd/system@:>@])],
+  [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemunitdir], [$with_systemdsystemunitdir])
+AC_ARG_WITH([systemduserunitdir],
+  [AS_HELP_STRING([--with-systemduserunitdir=DIR], [user units @<:@PREFIX/lib/systemd/user@:>@])],
+  [], [with_systemduserunitdir='${prefix}/lib/systemd/user'])
+AC_SUBST([userunitdir], [$with_systemduserunitdir])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
