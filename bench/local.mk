@@ -3,6 +3,10 @@ EXTRA_PROGRAMS =
 BENCH_TOOLS =
 CLEANFILES += $(BENCH_TOOLS)
 
+EXTRA_PROGRAMS += bench/count_calls
+BENCH_TOOLS += bench/count_calls
+bench_count_calls_LDADD = $(headgate_LDADD)
+
 EXTRA_DIST += bench/run bench/rows bench/wrk.lua $(srcdir)/bench/*.py
 
 .PHONY: bench bench-publish

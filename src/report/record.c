@@ -21,7 +21,7 @@ void report_bytes(uint64_t up, uint64_t down)
 
 void report_gauge(enum gauge gauge, int change)
 {
-    if ((gauges[gauge] += change) == 0)
+    if (atomic_fetch_add(&gauges[gauge], change) + change == 0)
         emptied_at[gauge] = clock_now();
 }
 
