@@ -132,6 +132,12 @@ static int check_fit(const struct invocation *invocation)
     return EXIT_SUCCESS;
 }
 
+static bool reached_wrapped_command(const struct invocation *invocation)
+{
+    const struct command *command = invocation->command;
+    return command && command->wraps_command && invocation->operand_count > 0;
+}
+
 int options_parse(const struct command *const *commands, int argc, char **argv,
                   struct invocation *invocation)
 {
@@ -145,8 +151,7 @@ int options_parse(const struct command *const *commands, int argc, char **argv,
     struct syntax syntax;
     describe_syntax(&syntax);
     int status = EXIT_SUCCESS;
-    while (status == EXIT_SUCCESS &&
-           !(invocation->operand_count > 0 && invocation->command->wraps_command)) {
+    while (status == EXIT_SUCCESS && !reached_wrapped_command(invocation)) {
         const char *word = argv[optind];
         int code = getopt_long(argc, argv, syntax.letters, syntax.names, NULL);
         if (code == -1)
