@@ -6,4 +6,4 @@ dist-hook:
 # For scripts/lint.
 .PHONY: print-cppflags
 print-cppflags:
-	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS)
+	@printf '%s\n' $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS)

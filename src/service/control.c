@@ -72,35 +72,38 @@ static void hang_up(struct caller *caller)
     free(caller);
 }
 
-static void write_answer(struct caller *caller)
+/* Adds `more` to the caller's text, and the head. Without memory there is no answer. */
+static void put_answer(struct caller *caller, bool ok, const char *more)
+{
+    if (!buffer_append_text(&caller->text, more) ||
+        !buffer_printf(&caller->head, "{\"ok\":%s,\"length\":%zu}\n", ok ? "true" : "false",
+                       buffer_size(&caller->text)))
+        buffer_free(&caller->text);
+}
+
+/* False if there is more to send once the socket has room. */
+static bool send_answer(struct caller *caller)
 {
     struct buffer *parts[] = {&caller->head, &caller->text};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         while (buffer_size(parts[i]) > 0) {
             ssize_t sent =
                 send(caller->io.fd, buffer_data(parts[i]), buffer_size(parts[i]), MSG_NOSIGNAL);
-            if (sent < 0 && errno == EAGAIN) {
-                loop_watch(caller->control->loop, &caller->io, EV_WRITE);
-                return;
-            }
-            buffer_drop(parts[i], sent < 0 ? buffer_size(parts[i]) : (size_t)sent);
+            if (sent < 0)
+                return errno != EAGAIN;
+            buffer_drop(parts[i], (size_t)sent);
         }
     }
-    hang_up(caller);
+    return true;
 }
 
-/* Sends the caller's text with `more` after it. The caller may be gone on return. */
 static void answer(struct caller *caller, bool ok, const char *more)
 {
+    put_answer(caller, ok, more);
     caller->state = WRITING;
     service_unwatch(caller->control->service, &caller->idle);
+    loop_watch(caller->control->loop, &caller->io, EV_WRITE);
     loop_set_timer(caller->control->loop, &caller->deadline, PATIENCE);
-    if (buffer_append_text(&caller->text, more) &&
-        buffer_printf(&caller->head, "{\"ok\":%s,\"length\":%zu}\n", ok ? "true" : "false",
-                      buffer_size(&caller->text)))
-        write_answer(caller);
-    else
-        hang_up(caller);
 }
 
 static void render(struct chore *chore)
@@ -203,10 +206,8 @@ static void on_caller_ready(struct ev_loop *ev UNUSED, ev_io *io, int events UNU
     struct caller *caller = CONTAINER_OF(io, struct caller, io);
     if (caller->state == READING)
         read_order(caller);
-    else if (caller->state == WRITING)
-        write_answer(caller);
-    else
-        hang_up(caller); /* it has tired of waiting */
+    else if (caller->state == AWAITING_IDLE || send_answer(caller))
+        hang_up(caller); /* it has tired of waiting, or has its answer */
 }
 
 static void on_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
@@ -301,11 +302,11 @@ static void stop_serving(struct control *control)
     struct caller *caller = NULL;
     struct caller *next = NULL;
     DL_FOREACH_SAFE (control->callers, caller, next) {
-        if (caller->state == AWAITING_IDLE)
-            on_idle(&caller->idle);
-    }
-    DL_FOREACH_SAFE (control->callers, caller, next)
+        if (caller->state == AWAITING_IDLE && is_idle(control))
+            put_answer(caller, true, "");
+        send_answer(caller);
         hang_up(caller);
+    }
 }
 
 void control_close(struct control *control)
