@@ -270,10 +270,8 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum ou
         gate_accepted(host->gate, call, now); /* as far as anyone will know */
     set_state(dispatcher, call, CALL_IDLE, now);
 
-    bool counts = call->kind != CALL_DIAL && !call->under_way;
-    dispatcher->totals.finished += counts;
     dispatcher->totals.idle_since = now;
-    host->finished += counts;
+    host->finished += call->kind != CALL_DIAL && !call->under_way;
     host->errors += outcomes[outcome].status != 0;
     dispatcher_promote_dials(dispatcher, host, now);
     settle(dispatcher, host->gate, now);

@@ -109,7 +109,10 @@ static int64_t first_ticket(const void *gate, unsigned rank)
 
 struct choice gate_choose(const struct gate *gate)
 {
-    return ranking_choose(&gate->ranking, gate, first_ticket);
+    /* Within a priority, calls at the front are not overtaking: their place is earned. */
+    struct ranking contenders = gate->ranking;
+    contenders.occupied &= ~((contenders.occupied & FRONT_RANKS) >> 1);
+    return ranking_choose(&contenders, gate, first_ticket);
 }
 
 void gate_start(struct gate *gate, struct call *call, nanos now)

@@ -9,6 +9,7 @@
 enum {
     /* Each priority has a rank for ordinary calls, and the next for those moved to the front. */
     RANKS = 2 * PRIORITY_LEVELS,
+    FRONT_RANKS = 0x2aaaaaaa, /* as bits */
     MOST_OVERTAKES = 7,
 };
 

@@ -37,7 +37,6 @@ struct totals {
     unsigned max_requests;
     unsigned max_queued;
     bool paused;
-    uint64_t finished;
     nanos idle_since; /* when the last call finished */
 };
 

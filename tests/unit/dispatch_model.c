@@ -100,11 +100,19 @@ static struct model_call *winner(struct contest contest, unsigned *overtakes)
     return contest.best;
 }
 
+static bool waits_at(const struct model_call *call, const struct model_gate *gate)
+{
+    return is_in_line(call) && needs_slot(call) && gate_of(call) == gate;
+}
+
 static struct contest contest_at(const struct model_gate *gate)
 {
+    bool has_front[PRIORITY_LEVELS] = {0};
+    for (struct model_call *call = model.calls; call < calls_end; call++)
+        has_front[call->asked.level] |= waits_at(call, gate) && call->at_front;
     struct contest contest = {0};
     for (struct model_call *call = model.calls; call < calls_end; call++)
-        if (is_in_line(call) && needs_slot(call) && gate_of(call) == gate)
+        if (waits_at(call, gate) && call->at_front == has_front[call->asked.level])
             compete(&contest, call);
     return contest;
 }
@@ -325,9 +333,8 @@ void model_hurry(int number, nanos patience)
     if (!is_in_line(call) || !needs_slot(call) || call->at_front)
         return;
     for (struct model_call *other = model.calls; other < calls_end; other++)
-        if (is_in_line(other) && needs_slot(other) && gate_of(other) == gate_of(call) &&
-            other->asked.level == call->asked.level && !other->at_front &&
-            other->order < call->order && model.now - other->since >= patience)
+        if (waits_at(other, gate_of(call)) && other->asked.level == call->asked.level &&
+            !other->at_front && other->order < call->order && model.now - other->since >= patience)
             return;
     call->at_front = true;
     line_up(call);
