@@ -33,3 +33,4 @@ include etc/local.mk
 include tests/local.mk
 include tests/unit/local.mk
 include bench/local.mk
+include tests/fuzz/local.mk

@@ -95,8 +95,8 @@ static bool add(const struct reading *reading, const struct listener_config *lis
         return reading_fail(reading, "there may be at most %d listeners", MOST_LISTENERS);
     if (!config->listeners)
         config->listeners = arena_alloc(&config->arena, MOST_LISTENERS * sizeof *listener);
-    if (!reading_allocated(reading, config->listeners))
-        return false;
+    if (!config->listeners)
+        return reading_fail(reading, "out of memory");
     config->listeners[config->listener_count++] = *listener;
     if (level_of(config, INT_MAX) > PRIORITY_LEVELS)
         return reading_fail(reading, "there may be at most %d different priorities, 0 among them",

@@ -61,6 +61,7 @@ static inline setting_mask setting_bit(const struct setting *table, const struct
     return (setting_mask)1 << (row - table);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `row`
 #define FOR_EACH_SETTING(row, table) for (const struct setting *row = (table); row->name; row++)
 
 const struct setting *setting_find(const struct setting *table, const char *name);

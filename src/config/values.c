@@ -105,7 +105,7 @@ static bool read_rate(const struct reading *reading)
     }
     char *unit = NULL;
     double count = text ? strtod(text, &unit) : 0;
-    for (size_t i = 0; count > 0 && i < COUNT_OF(rate_units); i++) {
+    for (size_t i = 0; unit && count > 0 && i < COUNT_OF(rate_units); i++) {
         if (strcmp(unit, rate_units[i].suffix) != 0)
             continue;
         double interval = rate_units[i].seconds / count;
