@@ -84,13 +84,24 @@ static const struct listener_config *find(const struct config *config,
     return NULL;
 }
 
+/* The kernel would refuse the second of them. */
+static bool overlap(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port != 0 && a->port == b->port &&
+           address_is_ipv4(&a->address) == address_is_ipv4(&b->address) &&
+           (address_is_wildcard(&a->address) || address_is_wildcard(&b->address));
+}
+
 static bool add(const struct reading *reading, const struct listener_config *listener)
 {
     struct config *config = reading->config;
     char text[ENDPOINT_TEXT_SIZE];
+    endpoint_format(&listener->endpoint, text);
     if (find(config, &listener->endpoint))
-        return reading_fail(reading, "%s is listed twice",
-                            endpoint_format(&listener->endpoint, text));
+        return reading_fail(reading, "%s is listed twice", text);
+    for (size_t i = 0; i < config->listener_count; i++)
+        if (overlap(&config->listeners[i].endpoint, &listener->endpoint))
+            return reading_fail(reading, "%s overlaps an earlier listener on its port", text);
     if (config->listener_count == MOST_LISTENERS)
         return reading_fail(reading, "there may be at most %d listeners", MOST_LISTENERS);
     if (!config->listeners)

@@ -147,16 +147,8 @@ static bool scan_string(struct scanner *scanner)
 }
 
 /* A whole number that libconfig would wrap becomes one that is out of every setting's range. */
-static bool scan_word(struct scanner *scanner)
+static bool emit_number(struct scanner *scanner, const char *start, const char *end)
 {
-    const char *start = scanner->input->at;
-    const char *end = start;
-    while (isalnum((unsigned char)*end) || (*end && strchr("_-+.*", *end)))
-        end++;
-    scanner->input->at = end;
-    if (isalpha((unsigned char)*start))
-        return emit(scanner, WORD, start, (size_t)(end - start));
-
     char *rest = NULL;
     long long whole = strtoll(start, &rest, strncasecmp(start, "0x", 2) == 0 ? 16 : 10);
     if (rest != start && rest + strspn(rest, "L") == end) {
@@ -168,6 +160,21 @@ static bool scan_word(struct scanner *scanner)
     (void)strtod(start, &rest);
     if (rest != end)
         return fail(scanner, "a number has no unit (times are in seconds), and text needs quotes");
+    return emit(scanner, WORD, start, (size_t)(end - start));
+}
+
+static bool scan_word(struct scanner *scanner)
+{
+    const char *start = scanner->input->at;
+    const char *end = start;
+    while (isalnum((unsigned char)*end) || (*end && strchr("_-+.*", *end)))
+        end++;
+    scanner->input->at = end;
+    if (!isalpha((unsigned char)*start))
+        return emit_number(scanner, start, end);
+    if (memchr(start, '.', (size_t)(end - start)))
+        return fail(scanner, "text needs double quotes, and a key such as timeouts.idle is "
+                             "written timeouts = { idle = ...; }");
     return emit(scanner, WORD, start, (size_t)(end - start));
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define LARGEST_FILE (16 * KIB * KIB)
@@ -49,6 +50,10 @@ const char *text_file_read(const char *path, struct buffer *text)
     if (fd < 0)
         return strerror(errno);
     const char *problem = fcntl(fd, F_SETFL, 0) < 0 ? strerror(errno) : read_all(fd, text);
+    struct stat status;
+    /* A reload must not take a pipe that was read at the start for an empty file. */
+    if (!problem && buffer_size(text) == 1 && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+        problem = "it is a pipe with nothing in it";
     close(fd);
     if (!problem)
         tidy(buffer_data(text));

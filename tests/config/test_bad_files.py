@@ -42,6 +42,7 @@ MISTAKES = [
     ("max_pause = 5m;", "times are in seconds"),
     ("max_pause = .;", "a number"),
     ("max_pause = 1,5;", "syntax error"),
+    ("timeouts.idle = 5;", "written timeouts = { idle"),
     ("timeouts = 5;", "timeouts: must be a section"),
     ('hosts = "a.example";', "hosts: must be a section, as in { match"),
     ('hosts = [ { match = "a.example"; } ];', "lists of sections in ( )"),
@@ -83,6 +84,7 @@ MISTAKES = [
     ('listen = "127.0.0.1:65536";', "from 0 to 65535"),
     ('listen = "http://127.0.0.1:1";', "this is a URL"),
     ('listen = ("localhost:1",\n!"[::1]:1");', "[::1]:1 is listed twice"),
+    ('listen = ("127.0.0.1:1",\n!"0.0.0.0:1");', "0.0.0.0:1 overlaps"),
     ("listen = { priority = 1; };", "has no address"),
     (f"listen = ({PRIORITIES});", "at most 8 different priorities"),
     *((f'listen = "{address}:1"; access = {{ clients = []; allow = "*"; }};',
@@ -129,9 +131,9 @@ def test_files_that_are_not_text(error, cli, tmp_path):
         assert result.returncode == 1 and f"{path}: cannot read it: {cause}" in result.stderr
 
 
-def test_a_pipe_without_a_writer_does_not_hang(error, tmp_path):
+def test_a_pipe_without_a_writer_is_not_an_empty_file(error, tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    assert "no PEM certificate" in error('upstream = { ca_file = "pipe"; };')
+    assert "a pipe with nothing in it" in error('@include "pipe"')
 
 
 def test_a_damaged_certificate(error, ca, tmp_path):
