@@ -254,8 +254,8 @@ static void pauses_are_learnt_whatever_follows_them(void **state UNUSED)
 {
     static const char *const bodies[] = {"1000", "22", "19"};
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
-        host = (struct habits){0};
         new_tunnel();
+        host = rig.turns.habits = (struct habits){0};
         connect_to_openssl();
         for (int round = 0; round < 2; round++) {
             client("200");
