@@ -17,6 +17,7 @@ from harness.network import Network, isolate, private_system_files  # noqa: E402
 from harness.proxy import private_environment, run_headgate  # noqa: E402
 from harness.routes import ROUTES  # noqa: E402
 from harness.tls import Authority  # noqa: E402
+from harness.traffic import Traffic  # noqa: E402
 
 NOT_ISOLATED = pytest.StashKey()
 
@@ -61,6 +62,20 @@ def network(_session_network, headgate, pytestconfig):
 @pytest.fixture(scope="session")
 def ca(tmp_path_factory):
     return Authority(tmp_path_factory.mktemp("ca"))
+
+
+@pytest.fixture(scope="session")
+def traffic(tmp_path_factory):
+    return Traffic(tmp_path_factory.mktemp("traffic"))
+
+
+@pytest.fixture
+def tls_origin(traffic, ca, closing):
+    """tls_origin("OpenSSL" or "Go") starts one of harness/traffic's origins."""
+    def start(kind, name="127.0.0.1", **options):
+        return closing(traffic.origin(kind, ca.issue(name), name, **options))
+
+    return start
 
 
 @pytest.fixture

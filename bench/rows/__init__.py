@@ -1,12 +1,13 @@
 """Every row, in the order of the manual."""
 
 from ..row import Row
-from . import forwarding, idling, observing, queueing, relaying
+from . import forwarding, idling, observing, queueing, relaying, turns
 
 _MODULES = (
     forwarding,
     queueing,
     relaying,
+    turns,
     observing,
     idling,
 )
