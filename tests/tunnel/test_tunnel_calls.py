@@ -208,10 +208,10 @@ def test_a_connect_that_cannot_wait_gets_a_503(one_slot_taken):
     assert answer.status == 503 and answer.get("Retry-After") and "queue_timeout" in answer.text
 
 
-@pytest.mark.parametrize("hosts, count", [([], "estimated"), (FOR_LIFE, "exact")])
-def test_status_says_whether_a_count_is_estimated(one_slot_taken, hosts, count):
+@pytest.mark.parametrize("hosts, exact", [([], False), (FOR_LIFE, True)])
+def test_status_says_whether_a_count_is_estimated(one_slot_taken, hosts, exact):
     proxy, origin, _ = one_slot_taken(hosts=hosts)
-    assert proxy.host_status(origin.authority)["count"] == count
+    assert proxy.host_status(origin.authority)["exact"] is exact
 
 
 def test_a_drain_finishes_turns_and_closes_each_tunnel_when_idle(one_slot_taken, http_origin):
