@@ -27,7 +27,7 @@ struct request_head {
 struct request_fields {
     struct fields list;
     struct field storage[MOST_FIELDS + 4];
-    char max_forwards[sizeof "9223372036854775807"];
+    char max_forwards[sizeof "18446744073709551615"];
 };
 
 /* Fills in the rest of a head whose method, version and size are set, or says why it is refused. */

@@ -1,0 +1,9 @@
+libheadgate_a_SOURCES += \
+	src/inbound/client.c \
+	src/inbound/direct.c \
+	src/inbound/inbound.h \
+	src/inbound/private.h \
+	src/inbound/reply.c \
+	src/inbound/request.c \
+	src/inbound/shard.c \
+	src/inbound/takeover.c

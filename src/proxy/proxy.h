@@ -6,6 +6,11 @@
 #include "config/config.h"
 #include "dispatch/admission.h"
 
+/* The digest of credentials that have passed. */
+struct login {
+    unsigned char digest[32];
+};
+
 struct proxy {
     struct loop *loop;
     struct admission *admission;
@@ -17,8 +22,8 @@ struct proxy {
     struct inbound *inbound;
     struct upstream *upstream;
     struct tunnels *tunnels;
-    struct passwords *passwords;
     struct ticket *tickets; /* every call that waits or runs */
+    struct login logins[64];
 
     atomic_uint users;      /* clients, tunnels and errands; the main thread reads and raises it */
     struct task *on_unused; /* deferred when the last one goes */
@@ -32,6 +37,9 @@ struct caller {
     bool unlimited;
 };
 
+extern const struct fault fault_stopping;
+
+/* The proxy must be zeroed, but for `users`. */
 bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admission,
                 struct config *config, struct task *on_unused);
 /* It must have no users. */

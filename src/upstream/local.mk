@@ -1,0 +1,13 @@
+libheadgate_a_SOURCES += \
+	src/upstream/attempt.c src/upstream/attempt.h \
+	src/upstream/destination.c src/upstream/destination.h \
+	src/upstream/dial.c src/upstream/dial.h \
+	src/upstream/field_list.c src/upstream/field_list.h \
+	src/upstream/head_reader.c src/upstream/head_reader.h \
+	src/upstream/order.h \
+	src/upstream/private.h \
+	src/upstream/sockets.c src/upstream/sockets.h \
+	src/upstream/transfer.c src/upstream/transfer.h \
+	src/upstream/trust.c src/upstream/trust.h \
+	src/upstream/upgrade.c src/upstream/upgrade.h \
+	src/upstream/upstream.c src/upstream/upstream.h

@@ -1,0 +1,83 @@
+/*
+ * Interim responses, and final ones that libmicrohttpd cannot send, are written straight to the
+ * socket. After a final one the connection closes.
+ */
+#include "inbound/private.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+/* Closing on unread bytes sends a reset, which could wipe the response before the client reads it.
+ * So they are read and dropped until the client closes or is quiet for this long. */
+static const nanos LINGER = 2 * SECOND;
+
+enum {
+    DISCARD_AT_ONCE = 1024 * 1024
+};
+
+/* False if the connection has failed. */
+static bool send_backlog(struct request *request)
+{
+    struct buffer *out = &request->direct;
+    while (buffer_size(out) > 0) {
+        ssize_t sent = stream_send(&request->client->stream, buffer_data(out), buffer_size(out));
+        if (sent < 0)
+            return errno == EAGAIN;
+        buffer_drop(out, (size_t)sent);
+    }
+    return true;
+}
+
+/* False once the client has nothing more to send. */
+static bool discard_input(struct client *client)
+{
+    ssize_t size = recv(client->stream.fd, NULL, DISCARD_AT_ONCE, MSG_TRUNC);
+    return size > 0 || (size < 0 && errno == EAGAIN);
+}
+
+static void wind_down(struct request *request)
+{
+    struct client *client = request->client;
+    const struct response *response = request->response;
+    bool is_sent = buffer_size(&request->direct) == 0;
+    client_suspend(client);
+
+    if (is_sent && !request->is_delivered) {
+        request->is_delivered = true;
+        if (request->end == REPLY_CUT_SHORT && !response->has_length) {
+            request_drop(request);
+            return;
+        }
+        shutdown(client->stream.fd, SHUT_WR);
+    }
+    if (!discard_input(client)) {
+        client_close(client);
+        return;
+    }
+    if (is_sent)
+        client_set_deadline(client, LINGER);
+    client_watch(client, is_sent ? EPOLLIN : EPOLLIN | EPOLLOUT);
+}
+
+void direct_flush(struct task *flush)
+{
+    struct request *request = CONTAINER_OF(flush, struct request, flush);
+    struct client *client = request->client;
+    if (client->stage == CLIENT_CLOSES)
+        return;
+    if (!send_backlog(request)) {
+        client_close(client);
+        return;
+    }
+    if (request->is_direct && request->end != REPLY_GOES_ON) {
+        wind_down(request);
+        return;
+    }
+
+    bool is_blocked = buffer_size(&request->direct) > 0;
+    client_watch(client, is_blocked ? EPOLLOUT : 0);
+    if (request->is_direct)
+        reply_offer_room(request);
+    else if (request->response && !is_blocked)
+        client_resume(client);
+}

@@ -1,0 +1,69 @@
+/* One worker's side towards its clients: their connections, as libmicrohttpd serves them. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/stream.h"
+#include "config/config.h"
+#include "http/response.h"
+
+struct inbound;
+struct request;
+
+/*
+ * None is called from within a function of this module that the owner calls. `caller` stands for
+ * the connection, `owner` for one request on it.
+ */
+struct inbound_events {
+    /* A head has been read; `fault` says why it is invalid, or is NULL. Without an owner set by the
+     * time this returns, the connection is closed. */
+    void (*on_request)(void *caller, struct request *request, const struct fault *fault);
+    /* Takes all of the bytes. False stops reading until the next request_read_body. */
+    bool (*on_upload)(void *owner, const char *data, size_t size);
+    void (*on_upload_end)(void *owner, const struct fields *trailers);
+    /* There is room again after request_write said no. */
+    void (*on_room)(void *owner);
+    /* After request_take_socket or a 101. The owner takes over both. */
+    void (*on_takeover)(void *owner, struct stream *client, struct buffer *early);
+    /* The proxy cannot do as the owner asked, and needs another response. */
+    void (*on_fault)(void *owner, const struct fault *fault);
+    /* Always the last; the request is freed after it. */
+    void (*on_end)(void *owner, bool delivered);
+    void (*on_close)(void *caller);
+};
+
+struct inbound *inbound_new(struct loop *loop, const struct inbound_events *events);
+/* It must have no connections. */
+void inbound_free(struct inbound *inbound);
+void inbound_configure(struct inbound *inbound, const struct config *config);
+
+/* Takes over the socket, even if it fails; on_close follows only if it succeeds. */
+bool inbound_adopt(struct inbound *inbound, int fd, void *caller);
+
+/* Closes each connection when its request, if it has begun one, is answered. */
+void inbound_drain(struct inbound *inbound);
+/* Closes every connection, once what can be sent without waiting has been sent. */
+void inbound_abandon(struct inbound *inbound);
+
+void request_set_owner(struct request *request, void *owner);
+const struct request_head *request_head(const struct request *request);
+/* The strings last as long as the request. */
+void request_get_fields(const struct request *request, struct request_fields *fields);
+
+/* Lets the body come, with a 100 Continue first if the client waits for one. */
+void request_read_body(struct request *request);
+
+/* Whether the request's head leaves room for this response's. */
+bool request_has_room_for(const struct request *request, const struct response *response);
+
+/* Takes over a head: any number of interim ones, then the final one or a 101. */
+void request_respond(struct request *request, struct response *response);
+/* Takes all of the bytes or, if too many are waiting to be sent, none. */
+bool request_write(struct request *request, const char *data, size_t size);
+void request_finish(struct request *request, const struct fields *trailers);
+/* Sends what was written and closes, so that the client can tell that the rest is missing. */
+void request_cut_short(struct request *request);
+/* Closes without sending anything more. */
+void request_drop(struct request *request);
+
+/* Asks for the socket of a CONNECT, with no response sent. */
+void request_take_socket(struct request *request);

@@ -1,0 +1,132 @@
+/*
+ * What the files of this module share.
+ *
+ *   shard.c     libmicrohttpd's daemons, and when they run
+ *   client.c    one connection: its deadlines, suspension, hang-ups and parking
+ *   request.c   reading a request
+ *   reply.c     a response, sent by libmicrohttpd
+ *   direct.c    the responses that libmicrohttpd cannot send
+ *   takeover.c  getting the socket back for a tunnel
+ */
+#pragma once
+
+#include "inbound/inbound.h"
+
+#include <microhttpd.h>
+
+enum {
+    /* libmicrohttpd keeps both heads, a copy of the cookies and its index in one such block. */
+    POOL_SIZE = 64 * 1024,
+    /* Bytes of a response that may wait for a slow client. */
+    REPLY_BACKLOG = 256 * 1024,
+};
+
+struct inbound {
+    struct loop *loop;
+    const struct inbound_events *events;
+    nanos head_timeout, idle_timeout;
+    bool draining;
+    struct shard *shards_with_room;
+    struct client *clients;
+    struct client *arriving; /* is being given to libmicrohttpd */
+    ev_io poller;            /* an epoll set for the events that libmicrohttpd does not watch */
+    int dead_socket;         /* takes the place of a socket that is taken from libmicrohttpd */
+};
+
+enum client_stage {
+    CLIENT_AWAITS_HEAD,
+    CLIENT_BUSY,
+    CLIENT_RESTS,  /* just after a response */
+    CLIENT_IDLE,   /* for longer, but it cannot be parked */
+    CLIENT_PARKED, /* idle, and out of libmicrohttpd's hands */
+    CLIENT_CLOSES,
+};
+
+struct client {
+    struct inbound *inbound;
+    void *caller;
+    struct stream stream;
+    struct shard *shard;
+    struct MHD_Connection *connection; /* NULL while parked */
+    struct request *request;
+    enum client_stage stage;
+    bool is_suspended, has_hung_up;
+    bool owns_socket;     /* libmicrohttpd has a stand-in, or nothing */
+    bool is_uncounted;    /* bytes_parsed is not known */
+    uint64_t bytes_parsed; /* by libmicrohttpd, as whole requests */
+    nanos deadline, timer_due;
+    ev_timer timer;
+    struct client *prev, *next;
+};
+
+enum upload_stage {
+    UPLOAD_NOT_BEGUN,
+    UPLOAD_FLOWS,
+    UPLOAD_DONE,
+};
+
+enum reply_end {
+    REPLY_GOES_ON,
+    REPLY_FINISHED,
+    REPLY_CUT_SHORT,
+};
+
+struct request {
+    struct client *client;
+    void *owner;
+    struct request_head head;
+    bool is_read, is_valid, is_announced;
+    enum upload_stage upload;
+    bool wants_body, wants_socket;
+    size_t pool_used;
+
+    struct response *response;   /* the final one */
+    struct MHD_Response *queued; /* once libmicrohttpd has it */
+    bool is_direct, is_delivered, writer_waits;
+    enum reply_end end;
+    struct buffer body;     /* for libmicrohttpd to send */
+    struct buffer direct;   /* for direct.c to send */
+    struct buffer trailers; /* terminated names and values */
+    struct task flush;
+    int stand_in_peer; /* during a CONNECT's takeover, else -1 */
+    char target[];
+};
+
+bool shard_add(struct client *client);
+void shard_remove(struct client *client);
+void shard_run_soon(struct shard *shard);
+void shards_free(struct inbound *inbound);
+
+void client_on_connection(void *context, struct MHD_Connection *connection, void **client,
+                          enum MHD_ConnectionNotificationCode code);
+void client_suspend(struct client *client);
+void client_resume(struct client *client);
+void client_enter(struct client *client, enum client_stage stage);
+void client_set_deadline(struct client *client, nanos delay);
+/* Asks for one report of these epoll events, or of a hang-up, to direct_flush. */
+void client_watch(struct client *client, uint32_t events);
+void client_close(struct client *client);
+/* Bytes that libmicrohttpd has read beyond the requests that it has parsed; -1 if unknown. */
+int64_t client_bytes_ahead(const struct client *client);
+/* Puts `stand_in` in libmicrohttpd's hands in place of the socket, which stays the client's. */
+bool client_detach(struct client *client, int stand_in);
+/* The socket is the caller's from now on. */
+struct stream client_give_up_socket(struct client *client);
+
+void *request_on_target(void *context, const char *target, struct MHD_Connection *connection);
+enum MHD_Result request_on_step(void *context, struct MHD_Connection *connection, const char *url,
+                                const char *method, const char *version, const char *upload,
+                                size_t *upload_size, void **request);
+void request_on_completed(void *context, struct MHD_Connection *connection, void **request,
+                          enum MHD_RequestTerminationCode code);
+
+enum MHD_Result reply_queue(struct request *request);
+/* Adds the response's fields, queues it and lets go of it. */
+enum MHD_Result reply_submit(struct request *request, unsigned status, struct MHD_Response *reply);
+/* Tells a writer that waits that there is room, if there is. */
+void reply_offer_room(struct request *request);
+
+void direct_flush(struct task *flush);
+
+enum MHD_Result takeover_connect(struct request *request);
+enum MHD_Result takeover_switch(struct request *request);

@@ -1,0 +1,216 @@
+#include "base/descriptors.h"
+#include "inbound/private.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SEND_SIZE = 256 * 1024,
+    /* For the status line, the fields that libmicrohttpd adds, and a first chunk. */
+    POOL_SLACK = 1024,
+};
+
+bool request_has_room_for(const struct request *request, const struct response *response)
+{
+    /* Each field may gain a space and a carriage return. */
+    size_t size = response->size + 2 * response->fields.count;
+    return request->head.size + response->size <= LARGEST_HEAD_PAIR &&
+           request->pool_used + size + POOL_SLACK <= POOL_SIZE;
+}
+
+static void wake(struct request *request)
+{
+    if (request->is_direct || buffer_size(&request->direct) > 0)
+        loop_defer(request->client->inbound->loop, &request->flush);
+    else
+        client_resume(request->client);
+}
+
+/*
+ * libmicrohttpd cannot respond before it has read the whole request, and it gives a head without a
+ * body either a length or a last chunk.
+ */
+static bool must_go_directly(const struct request *request, const struct response *response)
+{
+    bool lacks_framing = response->framing == FRAMING_NONE && !response->has_length &&
+                         response->status != 204 && response->status != 101;
+    return request->upload != UPLOAD_DONE || !request->is_valid || lacks_framing ||
+           response->body_keeps_chunks;
+}
+
+static void send_interim(struct request *request, struct response *response)
+{
+    bool is_wanted = !request->head.is_http_1_0 && buffer_size(&request->direct) < LARGEST_HEAD &&
+                     !(response->status == 100 && request->head.expects_continue);
+    if (is_wanted && !response_write(response, &request->direct))
+        request_drop(request);
+    else if (is_wanted)
+        wake(request);
+    free(response);
+}
+
+void request_respond(struct request *request, struct response *response)
+{
+    if (response->status < 200 && response->status != 101) {
+        send_interim(request, response);
+        return;
+    }
+    request->response = response;
+    request->is_direct = must_go_directly(request, response);
+    if (request->is_direct && !response_write(response, &request->direct))
+        request_drop(request);
+    else
+        wake(request);
+}
+
+static struct buffer *backlog(struct request *request)
+{
+    return request->is_direct ? &request->direct : &request->body;
+}
+
+bool request_write(struct request *request, const char *data, size_t size)
+{
+    if (request->response->framing == FRAMING_NONE || request->client->stage == CLIENT_CLOSES)
+        return true;
+    request->writer_waits = buffer_size(backlog(request)) >= REPLY_BACKLOG;
+    if (request->writer_waits)
+        return false;
+    if (buffer_append(backlog(request), data, size))
+        wake(request);
+    else
+        request_drop(request);
+    return true;
+}
+
+void reply_offer_room(struct request *request)
+{
+    if (request->writer_waits && buffer_size(backlog(request)) <= REPLY_BACKLOG / 2) {
+        request->writer_waits = false;
+        request->client->inbound->events->on_room(request->owner);
+    }
+}
+
+static void end_reply(struct request *request, enum reply_end end)
+{
+    request->end = end;
+    /* Nothing upstream is left to time out if the client stops reading. */
+    client_set_deadline(request->client, request->client->inbound->idle_timeout);
+    wake(request);
+}
+
+void request_finish(struct request *request, const struct fields *trailers)
+{
+    bool is_kept = true;
+    for (size_t i = 0; trailers && i < trailers->count; i++) {
+        const struct field *field = &trailers->at[i];
+        is_kept = is_kept &&
+                  buffer_append(&request->trailers, field->name, field->name_length + 1) &&
+                  buffer_append(&request->trailers, field->value, field->value_length + 1);
+    }
+    end_reply(request, is_kept ? REPLY_FINISHED : REPLY_CUT_SHORT);
+}
+
+void request_cut_short(struct request *request)
+{
+    end_reply(request, REPLY_CUT_SHORT);
+}
+
+/* libmicrohttpd refuses an empty value; a space means the same. */
+static const char *never_empty(const char *value)
+{
+    return value[0] ? value : " ";
+}
+
+static bool add_trailers(struct request *request)
+{
+    const char *name = buffer_data(&request->trailers);
+    for (size_t left = buffer_size(&request->trailers); left > 0;) {
+        const char *value = name + strlen(name) + 1;
+        const char *next = value + strlen(value) + 1;
+        if (MHD_add_response_footer(request->queued, name, never_empty(value)) != MHD_YES)
+            return false;
+        left -= (size_t)(next - name);
+        name = next;
+    }
+    return true;
+}
+
+/*
+ * When the reader ends a connection, 0.9.75 may leave its socket open until something else happens.
+ * It looks at connections with a time-out of their own on every run.
+ */
+static ssize_t end_connection(struct request *request, ssize_t how)
+{
+    struct client *client = request->client;
+    MHD_set_connection_option(client->connection, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    shard_run_soon(client->shard);
+    return how;
+}
+
+static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, size_t room)
+{
+    struct request *request = context;
+    struct client *client = request->client;
+    bool ends_by_closing = request->head.is_http_1_0 && !request->response->has_length;
+    if (client->stage == CLIENT_CLOSES)
+        return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
+
+    size_t size = buffer_take(&request->body, into, room);
+    if (size > 0) {
+        reply_offer_room(request);
+        return (ssize_t)size;
+    }
+    if (request->end == REPLY_GOES_ON) {
+        client_suspend(client);
+        return 0;
+    }
+    if (request->end == REPLY_FINISHED && ends_by_closing)
+        return end_connection(request, MHD_CONTENT_READER_END_OF_STREAM);
+    if (request->end == REPLY_FINISHED && add_trailers(request))
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (ends_by_closing)
+        socket_reset(client->stream.fd);
+    return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
+}
+
+enum MHD_Result reply_submit(struct request *request, unsigned status, struct MHD_Response *reply)
+{
+    if (!reply)
+        return MHD_NO;
+    const struct response *response = request->response;
+    bool is_ready = true;
+    for (size_t i = 0; response && is_ready && i < response->fields.count; i++) {
+        const struct field *field = &response->fields.at[i];
+        is_ready = MHD_add_response_header(reply, field->name, never_empty(field->value));
+    }
+    if (is_ready && MHD_queue_response(request->client->connection, status, reply) == MHD_YES)
+        request->queued = reply;
+    MHD_destroy_response(reply);
+    return request->queued ? MHD_YES : MHD_NO;
+}
+
+static struct MHD_Response *create_reply(struct request *request)
+{
+    const struct response *response = request->response;
+    struct buffer *body = &request->body;
+    /* A body that is all here goes out in one write with its head. */
+    if (response->status == 204 ||
+        (response->framing == FRAMING_SIZED && buffer_size(body) == response->length))
+        return MHD_create_response_from_buffer(buffer_size(body), buffer_data(body),
+                                               MHD_RESPMEM_PERSISTENT);
+
+    uint64_t length = response->has_length ? response->length : MHD_SIZE_UNKNOWN;
+    /* Chunks are put together in the pool, and need no block. */
+    bool needs_block = response->framing == FRAMING_SIZED ||
+                       (response->framing != FRAMING_NONE && request->head.is_http_1_0);
+    return MHD_create_response_from_callback(length, needs_block ? MIN(length, SEND_SIZE) : 1,
+                                             read_body, request, NULL);
+}
+
+enum MHD_Result reply_queue(struct request *request)
+{
+    struct MHD_Response *reply = create_reply(request);
+    if (reply && (request->client->inbound->draining || descriptors_are_short()))
+        MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
+    return reply_submit(request, request->response->status, reply);
+}

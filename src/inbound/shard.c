@@ -1,0 +1,137 @@
+/*
+ * Whenever a connection is resumed, libmicrohttpd looks through all the suspended ones. Spreading
+ * connections over many small daemons keeps that short however many calls wait.
+ */
+#include "base/descriptors.h"
+#include "inbound/private.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+enum {
+    SHARD_SIZE = 128,
+    /* MHD_USE_NO_THREAD_SAFETY, which 0.9.75 lacks and ignores. */
+    SINGLE_THREADED = 1 << 19,
+};
+
+struct shard {
+    struct inbound *inbound;
+    struct MHD_Daemon *daemon;
+    unsigned count;
+    ev_io watcher;
+    struct task run;
+    struct shard *prev, *next; /* while it has room */
+};
+
+static void destroy(struct shard *shard)
+{
+    struct inbound *inbound = shard->inbound;
+    DL_DELETE(inbound->shards_with_room, shard);
+    ev_io_stop(inbound->loop->ev, &shard->watcher);
+    loop_cancel(inbound->loop, &shard->run);
+    MHD_stop_daemon(shard->daemon);
+    descriptors_count(-1);
+    free(shard);
+}
+
+static void run(struct task *task)
+{
+    struct shard *shard = CONTAINER_OF(task, struct shard, run);
+    MHD_run(shard->daemon);
+
+    MHD_UNSIGNED_LONG_LONG wait = 0;
+    if (shard->count == 0 && shard != shard->inbound->shards_with_room)
+        destroy(shard);
+    else if (MHD_get_timeout(shard->daemon, &wait) == MHD_YES && wait == 0)
+        shard_run_soon(shard);
+}
+
+/* A resume does not make the daemon's descriptor readable, so whoever resumes calls this. */
+void shard_run_soon(struct shard *shard)
+{
+    loop_defer(shard->inbound->loop, &shard->run);
+}
+
+static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
+{
+    shard_run_soon(CONTAINER_OF(watcher, struct shard, watcher));
+}
+
+static size_t leave_escaped(void *context UNUSED, struct MHD_Connection *connection UNUSED,
+                            char *text)
+{
+    return __builtin_strlen(text);
+}
+
+static struct MHD_Daemon *start_daemon(struct inbound *inbound)
+{
+    /* TURBO also keeps it from shutting down a socket that it closes. Its strict mode is left off:
+     * http/request.c makes those checks and more, and answers with the cause. */
+    unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_USE_TURBO |
+                     MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE | SINGLE_THREADED;
+    /* clang-format off */
+    return MHD_start_daemon(flags, 0, NULL, NULL, request_on_step, NULL,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)POOL_SIZE,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_NOTIFY_CONNECTION, client_on_connection, inbound,
+        MHD_OPTION_URI_LOG_CALLBACK, request_on_target, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, request_on_completed, NULL,
+        MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static struct shard *create(struct inbound *inbound)
+{
+    struct shard *shard = calloc(1, sizeof *shard);
+    if (!shard || !(shard->daemon = start_daemon(inbound))) {
+        free(shard);
+        return NULL;
+    }
+    shard->inbound = inbound;
+    shard->run.run = run;
+    int fd = MHD_get_daemon_info(shard->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    ev_io_init(&shard->watcher, on_ready, fd, EV_READ);
+    ev_io_start(inbound->loop->ev, &shard->watcher);
+    descriptors_count(1);
+    DL_APPEND(inbound->shards_with_room, shard);
+    return shard;
+}
+
+bool shard_add(struct client *client)
+{
+    struct inbound *inbound = client->inbound;
+    struct shard *shard = inbound->shards_with_room ? inbound->shards_with_room : create(inbound);
+    if (!shard)
+        return false;
+
+    /* libmicrohttpd insists on an address, which nothing here asks it for. */
+    static const struct sockaddr_in unused = {.sin_family = AF_INET};
+    client->owns_socket = false;
+    inbound->arriving = client;
+    if (MHD_add_connection(shard->daemon, client->stream.fd, (const struct sockaddr *)&unused,
+                           sizeof unused) != MHD_YES)
+        return false;
+
+    client->shard = shard;
+    if (++shard->count == SHARD_SIZE)
+        DL_DELETE(inbound->shards_with_room, shard);
+    shard_run_soon(shard);
+    return true;
+}
+
+void shard_remove(struct client *client)
+{
+    struct shard *shard = client->shard;
+    if (shard->count-- == SHARD_SIZE)
+        DL_APPEND(shard->inbound->shards_with_room, shard);
+    client->shard = NULL;
+    client->connection = NULL;
+    client->is_suspended = false;
+}
+
+void shards_free(struct inbound *inbound)
+{
+    while (inbound->shards_with_room)
+        destroy(inbound->shards_with_room);
+}

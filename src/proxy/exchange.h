@@ -1,0 +1,71 @@
+/*
+ * The life of one request.
+ *
+ *   reception.c  checks who asks, and decides what is asked for
+ *   password.c   checks credentials
+ *   local.c      answers what is meant for the proxy itself
+ *   forward.c    waits for a slot, and joins the two sides
+ *   exchange.c   answers with errors, and reports
+ */
+#pragma once
+
+#include "inbound/inbound.h"
+#include "proxy/ticket.h"
+
+/* One client connection. */
+struct session {
+    struct proxy *proxy;
+    struct caller caller;
+    unsigned generation; /* of the settings that `caller` reflects */
+    struct private_pool *pool;
+};
+
+struct exchange {
+    struct session *session;
+    struct request *request;
+    struct ticket ticket;
+    struct errand *errand;
+    struct transfer *transfer;
+    struct upgrade *upgrade;
+    struct switched *switched; /* the origin's end after a 101, until the client's comes */
+
+    bool has_target;  /* the head is valid and names an origin */
+    bool is_reported; /* not so a page, nor a CONNECT that has become a tunnel */
+    bool will_retry;
+    unsigned retries;
+    unsigned status; /* 0 until the client has been given a final head */
+    enum outcome outcome;
+    uint64_t bytes_up, bytes_down;
+};
+
+void session_close(struct session *session);
+
+extern const struct inbound_events exchange_events;
+
+/* Only if it has one. */
+const struct authority *exchange_target(const struct exchange *exchange);
+
+/* Ends the call, if there is one, and tells the client: with an error, or by cutting short. */
+void exchange_fail(struct exchange *exchange, const struct fault *fault);
+/* Sends one of the proxy's own responses, and frees the body. `response` may be NULL. */
+void exchange_answer(struct exchange *exchange, struct response *response, struct buffer *body);
+
+void reception_begin(struct exchange *exchange);
+/* For a client whose credentials are good. */
+void reception_route(struct exchange *exchange);
+void reception_connect(struct exchange *exchange, struct stream *client, struct buffer *early);
+
+/* Calls reception_route or exchange_fail, now or later. */
+void password_check(struct exchange *exchange, const struct fields *fields);
+
+void local_serve_page(struct exchange *exchange);
+void local_answer_last_hop(struct exchange *exchange);
+
+extern const struct ticket_events forward_ticket_events;
+void forward_begin(struct exchange *exchange);
+/* Stops whatever goes on upstream, and frees the slot. */
+void forward_stop(struct exchange *exchange, enum outcome outcome);
+bool forward_upload(void *owner, const char *data, size_t size);
+void forward_upload_end(void *owner, const struct fields *trailers);
+void forward_resume(void *owner);
+void forward_join(struct exchange *exchange, struct stream *client, struct buffer *early);

@@ -1,0 +1,227 @@
+#include "proxy/connect.h"
+#include "proxy/exchange.h"
+#include "proxy/via.h"
+#include "upstream/transfer.h"
+#include "upstream/upgrade.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct switched {
+    struct stream origin;
+    struct buffer pending;
+};
+
+void forward_stop(struct exchange *exchange, enum outcome outcome)
+{
+    if (exchange->transfer)
+        transfer_cancel(exchange->transfer);
+    if (exchange->upgrade)
+        upgrade_cancel(exchange->upgrade);
+    if (exchange->switched) {
+        stream_close(&exchange->switched->origin);
+        buffer_free(&exchange->switched->pending);
+        free(exchange->switched);
+    }
+    exchange->transfer = NULL;
+    exchange->upgrade = NULL;
+    exchange->switched = NULL;
+    ticket_finish(&exchange->ticket, outcome);
+}
+
+bool forward_upload(void *owner, const char *data, size_t size)
+{
+    struct exchange *exchange = owner;
+    if (!exchange->transfer)
+        return true;
+    exchange->bytes_up += size;
+    return transfer_send(exchange->transfer, data, size);
+}
+
+void forward_upload_end(void *owner, const struct fields *trailers)
+{
+    struct exchange *exchange = owner;
+    if (exchange->transfer)
+        transfer_end_upload(exchange->transfer, trailers);
+}
+
+void forward_resume(void *owner)
+{
+    struct exchange *exchange = owner;
+    if (exchange->transfer)
+        transfer_resume(exchange->transfer);
+    else if (exchange->upgrade)
+        upgrade_resume(exchange->upgrade);
+}
+
+static bool may_retry(const struct exchange *exchange)
+{
+    const struct request_head *head = request_head(exchange->request);
+    const struct config *config = exchange->session->proxy->config;
+    return head->framing == FRAMING_NONE && method_is_idempotent(head->method) &&
+           exchange->retries < config_host_policy(config, call_host(&exchange->ticket.call)).retries;
+}
+
+static bool on_head(void *owner, struct response *response, struct fault *fault)
+{
+    struct exchange *exchange = owner;
+    if (response->status >= 200 || response->status == 101) {
+        bool is_refusal = response->status == 429 || response->status == 503;
+        admission_answered(exchange->session->proxy->admission, &exchange->ticket.call,
+                           response->status,
+                           is_refusal ? response_retry_after(response, time(NULL)) : -1);
+        exchange->will_retry = is_refusal && may_retry(exchange);
+        if (exchange->will_retry) {
+            free(response);
+            return true;
+        }
+        if (!request_has_room_for(exchange->request, response)) {
+            free(response);
+            return fault_set(fault, OUTCOME_RESPONSE_TOO_LARGE,
+                             "the heads of the request and the response are larger than %d KiB "
+                             "together",
+                             LARGEST_HEAD_PAIR / 1024);
+        }
+        exchange->status = response->status;
+    }
+    response_forward(response, via_entry(response->is_http_1_0));
+    request_respond(exchange->request, response);
+    return true;
+}
+
+static bool on_body(void *owner, const char *data, size_t size)
+{
+    struct exchange *exchange = owner;
+    if (exchange->will_retry)
+        return true;
+    if (!request_write(exchange->request, data, size))
+        return false;
+    exchange->bytes_down += size;
+    return true;
+}
+
+static void on_room(void *owner)
+{
+    struct exchange *exchange = owner;
+    request_read_body(exchange->request);
+}
+
+static void on_end(void *owner, const struct fault *fault, const struct fields *trailers)
+{
+    struct exchange *exchange = owner;
+    exchange->transfer = NULL;
+    exchange->upgrade = NULL;
+    if (exchange->will_retry) {
+        exchange->will_retry = false;
+        ticket_retry(&exchange->ticket, ++exchange->retries);
+    } else if (fault) {
+        exchange_fail(exchange, fault);
+    } else {
+        ticket_finish(&exchange->ticket, OUTCOME_OK);
+        request_finish(exchange->request, trailers);
+    }
+}
+
+static void on_switch(void *owner, struct stream *origin, struct buffer *pending)
+{
+    struct exchange *exchange = owner;
+    exchange->upgrade = NULL;
+    ticket_finish(&exchange->ticket, OUTCOME_OK);
+    exchange->switched = malloc(sizeof *exchange->switched);
+    if (exchange->switched) {
+        *exchange->switched = (struct switched){*origin, *pending};
+        return;
+    }
+    stream_close(origin);
+    buffer_free(pending);
+    request_drop(exchange->request);
+}
+
+void forward_join(struct exchange *exchange, struct stream *client, struct buffer *early)
+{
+    struct switched *switched = exchange->switched;
+    exchange->switched = NULL;
+    tunnels_join(exchange->session->proxy->tunnels, client, early, &switched->origin,
+                 &switched->pending);
+    free(switched);
+}
+
+/* These schemes log in the connection, not the request: it must never serve another client. */
+static bool logs_in_connection(const struct fields *fields)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct field *field = &fields->at[i];
+        if (!field_is(field, "Authorization"))
+            continue;
+        const char *space = memchr(field->value, ' ', field->value_length);
+        size_t length = space ? (size_t)(space - field->value) : field->value_length;
+        if (text_is(field->value, length, "NTLM") || text_is(field->value, length, "Negotiate") ||
+            text_is(field->value, length, "Kerberos"))
+            return true;
+    }
+    return false;
+}
+
+static bool choose_pool(struct session *session, const struct fields *fields)
+{
+    if (session->pool || !logs_in_connection(fields))
+        return true;
+    session->pool = private_pool_new();
+    return session->pool != NULL;
+}
+
+static void start(struct ticket *ticket)
+{
+    static const struct order_events events = {on_head, on_body, on_room, on_end, on_switch};
+    struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
+    struct session *session = exchange->session;
+    const struct request_head *head = request_head(exchange->request);
+    const char *via = via_entry(head->is_http_1_0);
+
+    struct request_fields fields;
+    request_get_fields(exchange->request, &fields);
+    request_fields_forward(&fields, head, via);
+    if (choose_pool(session, &fields.list)) {
+        const struct route route = {
+            .target = *exchange_target(exchange),
+            .secure = head->target.secure,
+            .client_is_local = address_is_loopback(&session->caller.client.address),
+            .listener = session->caller.listener,
+        };
+        const struct order order = {&route,        head,    &fields.list, via,
+                                    session->pool, &events, exchange};
+        if (head->is_websocket)
+            exchange->upgrade = upgrade_start(session->proxy->upstream, &order);
+        else
+            exchange->transfer = transfer_start(session->proxy->upstream, &order);
+    }
+
+    if (exchange->transfer || exchange->upgrade)
+        request_read_body(exchange->request);
+    else
+        exchange_fail(exchange, &fault_no_memory);
+}
+
+static void on_abort(struct ticket *ticket, const struct fault *fault)
+{
+    exchange_fail(CONTAINER_OF(ticket, struct exchange, ticket), fault);
+}
+
+const struct ticket_events forward_ticket_events = {start, on_abort};
+
+void forward_begin(struct exchange *exchange)
+{
+    char host[AUTHORITY_TEXT_SIZE];
+    struct fault fault;
+    switch (ticket_submit(&exchange->ticket, CALL_REQUEST,
+                          authority_host(exchange_target(exchange), host), &fault)) {
+    case TICKET_RUNS:
+        start(&exchange->ticket);
+        break;
+    case TICKET_REFUSED:
+        exchange_fail(exchange, &fault);
+        break;
+    case TICKET_WAITS:
+        break;
+    }
+}

@@ -1,0 +1,76 @@
+#include "upstream/destination.h"
+
+#include "config/access.h"
+
+#include <ifaddrs.h>
+
+/* If the interfaces cannot be listed the answer is yes, which refuses. */
+static bool is_on_an_interface(const struct address *address)
+{
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) != 0)
+        return true;
+    bool found = false;
+    for (const struct ifaddrs *entry = interfaces; entry && !found; entry = entry->ifa_next) {
+        struct endpoint own;
+        found = entry->ifa_addr && endpoint_from_socket(entry->ifa_addr, &own) &&
+                address_equal(&own.address, address);
+    }
+    freeifaddrs(interfaces);
+    return found;
+}
+
+/* Listing the interfaces costs more than a request does, so an answer stands for a second. */
+static bool is_own(const struct address *address)
+{
+    static _Thread_local struct answer {
+        struct address address;
+        nanos expires;
+        bool is_own;
+    } answers[UINT8_MAX + 1];
+
+    if (address_is_loopback(address) || address_is_wildcard(address))
+        return true;
+    struct answer *answer = &answers[address->bytes[sizeof address->bytes - 1]];
+    nanos now = clock_now();
+    if (answer->expires <= now || !address_equal(&answer->address, address))
+        *answer = (struct answer){*address, now + SECOND, is_on_an_interface(address)};
+    return answer->is_own;
+}
+
+static bool reaches(const struct endpoint *peer, const struct endpoint *listener)
+{
+    if (peer->port != listener->port)
+        return false;
+    if (address_is_wildcard(&listener->address) || address_is_wildcard(&peer->address))
+        return is_own(&peer->address);
+    return address_equal(&peer->address, &listener->address);
+}
+
+static bool is_this_proxy(const struct config *config, const struct route *route,
+                          const struct endpoint *peer)
+{
+    for (size_t i = 0; i < config->listener_count; i++)
+        if (reaches(peer, &config->listeners[i].endpoint))
+            return true;
+    return reaches(peer, &route->listener);
+}
+
+bool destination_is_allowed(const struct config *config, const struct route *route,
+                            const struct endpoint *peer, struct fault *fault)
+{
+    const struct access_question question = {
+        .client_is_local = route->client_is_local,
+        .is_tunnel = route->is_tunnel,
+        .target = &route->target,
+        .address = peer ? &peer->address : NULL,
+        .address_is_own = peer && !route->client_is_local && is_own(&peer->address),
+    };
+    const char *refusal = access_refusal(config, &question);
+    if (refusal)
+        return fault_set(fault, OUTCOME_DENIED, "%s", refusal);
+    if (peer && is_this_proxy(config, route, peer))
+        return fault_set(fault, OUTCOME_LOOP,
+                         "the target is this proxy itself; to see its pages, bypass it (NO_PROXY)");
+    return true;
+}

@@ -1,0 +1,68 @@
+#include "upstream/field_list.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const added_by_libcurl[] = {"Accept", "Expect", "Proxy-Connection"};
+
+/* Both buffers have their room reserved, so neither moves. */
+static void add_line(struct field_list *list, const struct field *field, const char *separator)
+{
+    struct curl_slist node = {.data = list->text.memory + list->text.end};
+    node.next = (struct curl_slist *)(void *)(list->nodes.memory + list->nodes.end) + 1;
+    buffer_append(&list->nodes, &node, sizeof node);
+
+    char *end = mempcpy(node.data, field->name, field->name_length);
+    end = mempcpy(stpcpy(end, separator), field->value, field->value_length);
+    *end++ = '\0';
+    list->text.end = (size_t)(end - list->text.memory);
+}
+
+struct curl_slist *field_list_fill(struct field_list *list, const struct fields *fields)
+{
+    size_t text_size = COUNT_OF(added_by_libcurl) * sizeof "Proxy-Connection:";
+    for (size_t i = 0; i < fields->count; i++)
+        text_size += fields->at[i].name_length + fields->at[i].value_length + sizeof ": ";
+    size_t most_nodes = fields->count + COUNT_OF(added_by_libcurl);
+    buffer_drop(&list->text, buffer_size(&list->text));
+    buffer_drop(&list->nodes, buffer_size(&list->nodes));
+    if (!buffer_reserve(&list->text, text_size) ||
+        !buffer_reserve(&list->nodes, most_nodes * sizeof(struct curl_slist)))
+        return NULL;
+
+    /* To libcurl "Name;" is an empty field, and "Name:" one to leave out. */
+    for (size_t i = 0; i < fields->count; i++)
+        add_line(list, &fields->at[i], fields->at[i].value_length ? ": " : ";");
+    for (size_t i = 0; i < COUNT_OF(added_by_libcurl); i++) {
+        const char *name = added_by_libcurl[i];
+        if (!fields_find(fields, name))
+            add_line(list, &(struct field){name, "", strlen(name), 0}, ":");
+    }
+
+    struct curl_slist *nodes = (struct curl_slist *)(void *)list->nodes.memory;
+    nodes[buffer_size(&list->nodes) / sizeof *nodes - 1].next = NULL;
+    return nodes;
+}
+
+void field_list_free(struct field_list *list)
+{
+    buffer_free(&list->text);
+    buffer_free(&list->nodes);
+}
+
+bool field_list_copy(const struct fields *fields, struct curl_slist **list)
+{
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct field *field = &fields->at[i];
+        char *line = NULL;
+        if (asprintf(&line, "%s: %.*s", field->name, (int)field->value_length, field->value) < 0)
+            return false;
+        struct curl_slist *longer = curl_slist_append(*list, line);
+        free(line);
+        if (!longer)
+            return false;
+        *list = longer;
+    }
+    return true;
+}

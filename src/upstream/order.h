@@ -1,0 +1,31 @@
+/* A request to send to an origin, and how its sender hears of the response. */
+#pragma once
+
+#include "base/stream.h"
+#include "http/response.h"
+#include "upstream/upstream.h"
+
+/* None is called from within a function that the owner calls, and none may cancel the order. */
+struct order_events {
+    /* Each interim head, then the final one. The owner takes it over, and may refuse to go on. */
+    bool (*on_head)(void *owner, struct response *response, struct fault *fault);
+    /* False if there is no room: the same bytes are offered again after a resume. */
+    bool (*on_body)(void *owner, const char *data, size_t size);
+    /* There is room for more of the request's body. */
+    void (*on_room)(void *owner);
+    /* The order is gone. `fault` is NULL on success; `trailers` may be NULL. */
+    void (*on_end)(void *owner, const struct fault *fault, const struct fields *trailers);
+    /* In place of on_end after a 101. The owner takes over both. */
+    void (*on_switch)(void *owner, struct stream *origin, struct buffer *pending);
+};
+
+/* Read only while the order is being started. */
+struct order {
+    const struct route *route;
+    const struct request_head *head;
+    const struct fields *fields; /* as they are to be sent */
+    const char *via;             /* for a parent proxy's CONNECT */
+    struct private_pool *pool;   /* NULL for the shared one */
+    const struct order_events *events;
+    void *owner;
+};

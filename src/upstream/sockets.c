@@ -1,0 +1,200 @@
+#include "base/stream.h"
+#include "upstream/private.h"
+
+#include <errno.h>
+#include <openssl/ssl.h>
+#include <unistd.h>
+#include <uthash.h>
+#include <utlist.h>
+
+/* All that libcurl tells of the connection that it has chosen for a request. */
+struct ends {
+    struct endpoint peer;
+    uint16_t local_port;
+};
+
+struct socket {
+    ev_io watcher;
+    struct upstream *upstream;
+    int fd;
+    bool is_ours; /* else it is the resolver's, which libcurl opens and closes itself */
+    bool is_wanted, is_kept, was_used, is_named;
+    struct ends ends;
+    UT_hash_handle by_fd, by_ends;
+    struct socket *prev, *next;
+};
+
+static void on_ready(struct ev_loop *ev, ev_io *watcher, int events)
+{
+    struct socket *socket = CONTAINER_OF(watcher, struct socket, watcher);
+    if (!socket->is_wanted) {
+        ev_io_stop(ev, watcher);
+        return;
+    }
+    upstream_act(socket->upstream, socket->fd,
+                 (events & EV_READ ? CURL_CSELECT_IN : 0) |
+                     (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static struct socket *find(struct upstream *upstream, int fd)
+{
+    struct socket *socket = NULL;
+    HASH_FIND(by_fd, upstream->sockets.by_fd, &fd, sizeof fd, socket);
+    return socket;
+}
+
+static void forget(struct socket *socket)
+{
+    struct sockets *sockets = &socket->upstream->sockets;
+    ev_io_stop(socket->upstream->loop->ev, &socket->watcher);
+    HASH_DELETE(by_fd, sockets->by_fd, socket);
+    if (socket->is_named)
+        HASH_DELETE(by_ends, sockets->by_ends, socket);
+    if (socket->prev)
+        DL_DELETE(sockets->unnamed, socket);
+    free(socket);
+}
+
+static struct socket *remember(struct upstream *upstream, int fd)
+{
+    struct socket *socket = calloc(1, sizeof *socket);
+    if (!socket)
+        return NULL;
+    socket->upstream = upstream;
+    socket->fd = fd;
+    ev_io_init(&socket->watcher, on_ready, fd, 0);
+    HASH_ADD(by_fd, upstream->sockets.by_fd, fd, sizeof fd, socket);
+    if (socket->by_fd.tbl)
+        return socket;
+    free(socket);
+    return NULL;
+}
+
+int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
+                 const struct endpoint *peer, bool pooled)
+{
+    int fd = socket(address->family, address->socktype | SOCK_CLOEXEC | SOCK_NONBLOCK,
+                    address->protocol);
+    if (fd < 0)
+        return CURL_SOCKET_BAD;
+
+    /* libcurl may close the resolver's descriptor before it says that it has done with it. */
+    struct socket *socket = find(upstream, fd);
+    if (socket)
+        forget(socket);
+    socket = remember(upstream, fd);
+    if (!socket) {
+        close(fd);
+        errno = ENOMEM;
+        return CURL_SOCKET_BAD;
+    }
+    socket->is_ours = true;
+    socket->ends.peer = *peer;
+    if (pooled)
+        DL_APPEND(upstream->sockets.unnamed, socket);
+    return fd;
+}
+
+int sockets_close(void *context, curl_socket_t fd)
+{
+    struct socket *socket = find(context, fd);
+    bool is_kept = socket && socket->is_kept;
+    if (socket)
+        forget(socket);
+    return is_kept ? 0 : close(fd);
+}
+
+int sockets_watch(CURL *easy UNUSED, curl_socket_t fd, int what, void *context,
+                  void *assigned UNUSED)
+{
+    struct upstream *upstream = context;
+    struct socket *socket = find(upstream, fd);
+    if (what == CURL_POLL_REMOVE) {
+        /* A pooled connection stays in epoll, which saves two system calls on each request. */
+        if (socket && socket->is_ours)
+            socket->is_wanted = false;
+        else if (socket)
+            forget(socket);
+        return 0;
+    }
+
+    /* An error from here would end every transfer. Unwatched, this one times out alone. */
+    if (!socket && !(socket = remember(upstream, fd)))
+        return 0;
+    socket->is_wanted = true;
+    loop_watch(upstream->loop, &socket->watcher,
+               (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0));
+    return 0;
+}
+
+void sockets_keep(struct upstream *upstream, int fd)
+{
+    struct socket *socket = find(upstream, fd);
+    if (socket)
+        socket->is_kept = true;
+}
+
+static struct socket *find_by_ends(struct sockets *sockets, const struct ends *ends)
+{
+    struct socket *socket = NULL;
+    HASH_FIND(by_ends, sockets->by_ends, ends, sizeof *ends, socket);
+    return socket;
+}
+
+static void name_new_connections(struct sockets *sockets, const struct endpoint *peer)
+{
+    struct socket *socket = NULL;
+    struct socket *next = NULL;
+    DL_FOREACH_SAFE (sockets->unnamed, socket, next) {
+        struct sockaddr_storage address = {0};
+        socklen_t size = sizeof address;
+        struct endpoint local;
+        if (!endpoint_equal(&socket->ends.peer, peer) ||
+            getsockname(socket->fd, (struct sockaddr *)&address, &size) != 0 ||
+            !endpoint_from_socket((struct sockaddr *)&address, &local) || local.port == 0)
+            continue;
+        DL_DELETE(sockets->unnamed, socket);
+        socket->prev = NULL;
+        socket->ends.local_port = local.port;
+        HASH_ADD(by_ends, sockets->by_ends, ends, sizeof socket->ends, socket);
+        socket->is_named = socket->by_ends.tbl != NULL;
+    }
+}
+
+static bool has_unread_bytes(const struct socket *socket, CURL *easy)
+{
+    char byte = 0;
+    if (recv(socket->fd, &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN)
+        return true;
+    struct curl_tlssessioninfo *tls = NULL;
+    curl_easy_getinfo(easy, CURLINFO_TLS_SSL_PTR, &tls);
+    return tls && tls->internals && SSL_has_pending(tls->internals);
+}
+
+bool sockets_vet(struct upstream *upstream, CURL *easy, const struct endpoint *peer,
+                 uint16_t local_port)
+{
+    const struct ends ends = {*peer, local_port};
+    struct socket *socket = find_by_ends(&upstream->sockets, &ends);
+    if (!socket) {
+        name_new_connections(&upstream->sockets, peer);
+        socket = find_by_ends(&upstream->sockets, &ends);
+    }
+    if (!socket)
+        return false;
+    if (socket->was_used && has_unread_bytes(socket, easy)) {
+        socket_reset(socket->fd);
+        /* Its port is free for the next connection. */
+        HASH_DELETE(by_ends, upstream->sockets.by_ends, socket);
+        socket->is_named = false;
+        return false;
+    }
+    socket->was_used = true;
+    return true;
+}
+
+void sockets_forget_all(struct upstream *upstream)
+{
+    while (upstream->sockets.by_fd)
+        forget(upstream->sockets.by_fd);
+}

@@ -1,0 +1,406 @@
+#include "upstream/transfer.h"
+
+#include "upstream/attempt.h"
+#include "upstream/field_list.h"
+#include "upstream/head_reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+enum {
+    RECEIVE_SIZE = 128 * 1024,
+    UPLOAD_SEND_SIZE = 128 * 1024,
+    UPLOAD_BACKLOG = 128 * 1024,
+    MOST_SPARE = 64,
+};
+
+/* What starts afresh with each request. */
+struct progress {
+    const struct order_events *events;
+    void *owner; /* NULL once released */
+    bool is_idempotent, is_private;
+    bool was_sent, was_redialled, needs_redial, has_final_head;
+    bool upload_began, upload_ended, sender_waits, out_of_memory;
+    int paused; /* CURLPAUSE_RECV and CURLPAUSE_SEND, where the reason still holds */
+    nanos last_moved;
+    struct buffer upload;
+    struct curl_slist *trailers;
+};
+
+struct transfer {
+    struct attempt attempt;
+    struct progress now;
+    struct head_reader heads; /* and then the trailer */
+    struct field_list fields;
+    struct buffer target;
+    struct task unpause;
+    ev_timer idle_timer;
+    struct transfer *prev, *next; /* among the spare or the orphans */
+};
+
+static void destroy(struct transfer *transfer)
+{
+    attempt_destroy(&transfer->attempt);
+    buffer_free(&transfer->heads.text);
+    buffer_free(&transfer->target);
+    field_list_free(&transfer->fields);
+    free(transfer);
+}
+
+/* Setting up a handle costs as much as a request, so finished ones are kept. */
+void transfer_cancel(struct transfer *transfer)
+{
+    struct upstream *upstream = transfer->attempt.upstream;
+    if (transfer->prev)
+        DL_DELETE(upstream->orphans, transfer);
+    transfer->now.owner = NULL;
+    attempt_stop(&transfer->attempt);
+    loop_cancel(upstream->loop, &transfer->unpause);
+    ev_timer_stop(upstream->loop->ev, &transfer->idle_timer);
+    buffer_free(&transfer->now.upload);
+    curl_slist_free_all(transfer->now.trailers);
+
+    if (transfer->now.is_private || transfer->now.was_redialled ||
+        upstream->spare_count == MOST_SPARE) {
+        destroy(transfer);
+        return;
+    }
+    DL_PREPEND(upstream->spare, transfer);
+    upstream->spare_count++;
+}
+
+void transfer_release(struct transfer *transfer)
+{
+    if (transfer->now.is_private || !transfer->now.upload_ended) {
+        transfer_cancel(transfer);
+        return;
+    }
+    transfer->now.owner = NULL;
+    DL_APPEND(transfer->attempt.upstream->orphans, transfer);
+    transfer_resume(transfer);
+}
+
+static struct transfer *take_spare(struct upstream *upstream)
+{
+    struct transfer *transfer = upstream->spare;
+    DL_DELETE(upstream->spare, transfer);
+    transfer->prev = NULL;
+    upstream->spare_count--;
+    return transfer;
+}
+
+void transfers_free_spare(struct upstream *upstream)
+{
+    while (upstream->spare)
+        destroy(take_spare(upstream));
+}
+
+void transfers_free_orphans(struct upstream *upstream)
+{
+    while (upstream->orphans)
+        transfer_cancel(upstream->orphans);
+}
+
+static void end(struct transfer *transfer, const struct fault *fault, struct response *trailers)
+{
+    const struct order_events *events = transfer->now.events;
+    void *owner = transfer->now.owner;
+    transfer_cancel(transfer);
+    if (owner)
+        events->on_end(owner, fault, trailers ? &trailers->fields : NULL);
+    free(trailers);
+}
+
+static bool redial(struct transfer *transfer)
+{
+    transfer->now.needs_redial = false;
+    transfer->now.was_redialled = true;
+    attempt_stop(&transfer->attempt);
+    curl_easy_setopt(transfer->attempt.easy, CURLOPT_FRESH_CONNECT, 1L);
+    return attempt_start(&transfer->attempt);
+}
+
+static void on_attempt_end(struct attempt *attempt, const struct fault *fault)
+{
+    /* To libcurl, a head that is cut short is a success. */
+    static const struct fault cut_short = {OUTCOME_RESPONSE_INCOMPLETE,
+                                           "the origin closed before its response's head ended"};
+    struct transfer *transfer = CONTAINER_OF(attempt, struct transfer, attempt);
+    const struct buffer *rest = &transfer->heads.text;
+
+    if (transfer->now.needs_redial) {
+        if (transfer->now.was_redialled || !redial(transfer))
+            end(transfer, &fault_no_memory, NULL);
+    } else if (fault || !transfer->now.has_final_head) {
+        end(transfer, fault ? fault : &cut_short, NULL);
+    } else if (buffer_size(rest) > 0) {
+        struct fault bad;
+        struct response *trailers =
+            response_parse_trailers(buffer_data(rest), buffer_size(rest), &bad);
+        end(transfer, trailers ? NULL : &bad, trailers);
+    } else {
+        end(transfer, NULL, NULL);
+    }
+}
+
+/* Runs each time that libcurl has a connection and is about to send the request on it. */
+static int before_sending(void *context, char *peer_address, char *local_address UNUSED,
+                          int peer_port, int local_port)
+{
+    struct transfer *transfer = context;
+    struct attempt *attempt = &transfer->attempt;
+    struct endpoint peer = {.port = (uint16_t)peer_port};
+    attempt->fault.outcome = OUTCOME_OK;
+
+    /* When a reused connection dies unanswered, libcurl would repeat any request. */
+    if (transfer->now.was_sent && (!transfer->now.is_idempotent || transfer->now.upload_began)) {
+        fault_set(&attempt->fault, OUTCOME_CONNECTION_LOST,
+                  "the origin closed the connection without answering");
+        return CURL_PREREQFUNC_ABORT;
+    }
+    if (!address_parse(peer_address, &peer.address) || !attempt_may_use(attempt, &peer))
+        return CURL_PREREQFUNC_ABORT;
+    if (!sockets_vet(attempt->upstream, attempt->easy, &peer, (uint16_t)local_port)) {
+        transfer->now.needs_redial = true;
+        return CURL_PREREQFUNC_ABORT;
+    }
+    transfer->now.was_sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
+static bool is_passed_on(struct attempt *attempt, const struct response *response)
+{
+    if (response->status == 101)
+        return fault_set(&attempt->fault, OUTCOME_BAD_RESPONSE,
+                         "the origin switched protocols without being asked to");
+    if (response->status != 407 || !attempt->has_http_parent || attempt->route.secure)
+        return true;
+    attempt_parent_refused(attempt, response->status);
+    return false;
+}
+
+static bool read_header_line(struct transfer *transfer, const char *line, size_t size)
+{
+    struct progress *now = &transfer->now;
+    struct fault *fault = &transfer->attempt.fault;
+    now->last_moved = clock_now();
+    if (!head_reader_add(&transfer->heads, line, size, fault))
+        return false;
+    if (buffer_size(&transfer->heads.text) > LARGEST_HEAD)
+        return head_reader_refuse_size(fault);
+    if (size > strlen("\r\n") || now->has_final_head)
+        return true;
+
+    struct response *response = NULL;
+    if (!head_reader_next(&transfer->heads, &response, fault) || !response)
+        return fault->outcome == OUTCOME_OK;
+    if (!is_passed_on(&transfer->attempt, response)) {
+        free(response);
+        return false;
+    }
+    now->has_final_head = response->status >= 200;
+    return now->events->on_head(now->owner, response, fault);
+}
+
+static size_t on_header_line(char *line, size_t one UNUSED, size_t size, void *context)
+{
+    return read_header_line(context, line, size) ? size : CURL_WRITEFUNC_ERROR;
+}
+
+static size_t on_body(char *data, size_t one UNUSED, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    if (!transfer->now.has_final_head)
+        return CURL_WRITEFUNC_ERROR;
+    if (transfer->now.owner && !transfer->now.events->on_body(transfer->now.owner, data, size)) {
+        transfer->now.paused |= CURLPAUSE_RECV;
+        return CURL_WRITEFUNC_PAUSE;
+    }
+    transfer->now.last_moved = clock_now();
+    return size;
+}
+
+static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *context)
+{
+    struct transfer *transfer = context;
+    struct progress *now = &transfer->now;
+    size_t size = buffer_take(&now->upload, into, room);
+    if (size == 0 && !now->upload_ended) {
+        now->paused |= CURLPAUSE_SEND;
+        return CURL_READFUNC_PAUSE;
+    }
+    now->upload_began = true;
+    now->last_moved = clock_now();
+    if (now->sender_waits && now->owner && buffer_size(&now->upload) < UPLOAD_BACKLOG) {
+        now->sender_waits = false;
+        now->events->on_room(now->owner);
+    }
+    return size;
+}
+
+static int give_trailers(struct curl_slist **list, void *context)
+{
+    struct transfer *transfer = context;
+    *list = transfer->now.trailers;
+    transfer->now.trailers = NULL;
+    return CURL_TRAILERFUNC_OK;
+}
+
+static void on_unpause(struct task *task)
+{
+    struct transfer *transfer = CONTAINER_OF(task, struct transfer, unpause);
+    if (transfer->now.out_of_memory) {
+        end(transfer, &fault_no_memory, NULL);
+        return;
+    }
+    CURLcode result = curl_easy_pause(transfer->attempt.easy, transfer->now.paused);
+    /* That is how it says that the transfer is between two connections. */
+    if (result != CURLE_OK && result != CURLE_BAD_FUNCTION_ARGUMENT)
+        attempt_end(transfer->attempt.easy, result);
+}
+
+static void unpause(struct transfer *transfer, int direction)
+{
+    if (transfer->now.paused & direction) {
+        transfer->now.paused &= ~direction;
+        loop_defer(transfer->attempt.upstream->loop, &transfer->unpause);
+    }
+}
+
+static void fail_for_memory(struct transfer *transfer)
+{
+    transfer->now.out_of_memory = true;
+    loop_defer(transfer->attempt.upstream->loop, &transfer->unpause);
+}
+
+void transfer_resume(struct transfer *transfer)
+{
+    unpause(transfer, CURLPAUSE_RECV);
+}
+
+bool transfer_send(struct transfer *transfer, const char *data, size_t size)
+{
+    if (!transfer->now.out_of_memory && !buffer_append(&transfer->now.upload, data, size))
+        fail_for_memory(transfer);
+    unpause(transfer, CURLPAUSE_SEND);
+    transfer->now.sender_waits = buffer_size(&transfer->now.upload) >= UPLOAD_BACKLOG;
+    return !transfer->now.sender_waits;
+}
+
+void transfer_end_upload(struct transfer *transfer, const struct fields *trailers)
+{
+    if (!field_list_copy(trailers, &transfer->now.trailers))
+        fail_for_memory(transfer);
+    transfer->now.upload_ended = !transfer->now.out_of_memory;
+    unpause(transfer, CURLPAUSE_SEND);
+}
+
+/* libcurl's own low-speed limits do not cover a paused transfer. */
+static void on_idle_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct transfer *transfer = CONTAINER_OF(timer, struct transfer, idle_timer);
+    struct upstream *upstream = transfer->attempt.upstream;
+    nanos limit = upstream->config->timeouts.idle;
+    nanos left = transfer->now.last_moved + limit - clock_now();
+    if (left > 0) {
+        loop_set_timer(upstream->loop, timer, left);
+        return;
+    }
+    struct fault fault;
+    fault_set_idle(&fault, limit);
+    end(transfer, &fault, NULL);
+}
+
+static struct transfer *create(struct upstream *upstream)
+{
+    struct transfer *transfer = calloc(1, sizeof *transfer);
+    if (!transfer || !attempt_init(&transfer->attempt, upstream, true, on_attempt_end)) {
+        free(transfer);
+        return NULL;
+    }
+    transfer->unpause.run = on_unpause;
+    ev_timer_init(&transfer->idle_timer, on_idle_timer, 0, 0);
+
+    CURL *easy = transfer->attempt.easy;
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_SIZE);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_SEND_SIZE);
+    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_READFUNCTION, give_upload);
+    curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_TRAILERFUNCTION, give_trailers);
+    curl_easy_setopt(easy, CURLOPT_TRAILERDATA, transfer);
+    return transfer;
+}
+
+static bool set_request(struct transfer *transfer, const struct order *order)
+{
+    const struct request_head *head = order->head;
+    CURL *easy = transfer->attempt.easy;
+
+    curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+    if (transfer->heads.answers_head) {
+        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+    } else if (head->framing != FRAMING_NONE) {
+        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE,
+                         head->framing == FRAMING_SIZED ? (curl_off_t)head->length : -1);
+    }
+
+    /* Given as part of the URL, the path would be normalised. */
+    struct buffer *target = &transfer->target;
+    bool absolute = transfer->attempt.has_http_parent && !order->route->secure;
+    buffer_drop(target, buffer_size(target));
+    struct curl_slist *fields = field_list_fill(&transfer->fields, order->fields);
+    return fields && request_write_target(head, absolute, target) && buffer_append(target, "", 1) &&
+           curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, buffer_data(target)) == CURLE_OK &&
+           curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, head->method) == CURLE_OK &&
+           curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fields) == CURLE_OK &&
+           (!order->pool || curl_easy_setopt(easy, CURLOPT_SHARE, order->pool) == CURLE_OK);
+}
+
+struct transfer *transfer_start(struct upstream *upstream, const struct order *order)
+{
+    struct transfer *transfer = upstream->spare ? take_spare(upstream) : create(upstream);
+    if (!transfer)
+        return NULL;
+    transfer->now = (struct progress){
+        .events = order->events,
+        .owner = order->owner,
+        .is_idempotent = method_is_idempotent(order->head->method),
+        .is_private = order->pool != NULL,
+        .upload_ended = order->head->framing == FRAMING_NONE,
+        .last_moved = clock_now(),
+    };
+    transfer->heads.answers_head = strcmp(order->head->method, "HEAD") == 0;
+    buffer_drop(&transfer->heads.text, buffer_size(&transfer->heads.text));
+
+    if (!attempt_aim(&transfer->attempt, order->route, order->via) || !set_request(transfer, order) ||
+        !attempt_start(&transfer->attempt)) {
+        destroy(transfer);
+        return NULL;
+    }
+    loop_set_timer(upstream->loop, &transfer->idle_timer, upstream->config->timeouts.idle);
+    return transfer;
+}
+
+struct private_pool *private_pool_new(void)
+{
+    CURLSH *share = curl_share_init();
+    if (share && curl_share_setopt(share, CURLSHOPT_SHARE, CURL_LOCK_DATA_CONNECT) != CURLSHE_OK) {
+        curl_share_cleanup(share);
+        return NULL;
+    }
+    return share;
+}
+
+void private_pool_free(struct private_pool *pool)
+{
+    curl_share_cleanup(pool);
+}

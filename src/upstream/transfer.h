@@ -1,0 +1,24 @@
+/* One request and its response, carried by libcurl over a pooled connection. */
+#pragma once
+
+#include "upstream/order.h"
+
+struct transfer;
+
+/* NULL for lack of memory. */
+struct transfer *transfer_start(struct upstream *upstream, const struct order *order);
+
+/* Takes all of the bytes. False asks the sender to wait for on_room. */
+bool transfer_send(struct transfer *transfer, const char *data, size_t size);
+void transfer_end_upload(struct transfer *transfer, const struct fields *trailers);
+
+/* The owner has room again. */
+void transfer_resume(struct transfer *transfer);
+
+/* After either, the owner hears nothing more. A released transfer still sends what it was given. */
+void transfer_cancel(struct transfer *transfer);
+void transfer_release(struct transfer *transfer);
+
+/* Connections for one client alone. It must outlive the transfers that use it. */
+struct private_pool *private_pool_new(void);
+void private_pool_free(struct private_pool *pool);

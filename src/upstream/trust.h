@@ -1,0 +1,8 @@
+/* The certificates that origins are verified against: the system's and upstream.ca_file's. */
+#pragma once
+
+#include "upstream/private.h"
+
+void trust_set_up(struct upstream *upstream, CURL *easy);
+/* The next TLS connection loads them again. */
+void trust_forget(struct upstream *upstream);

@@ -1,0 +1,92 @@
+#include "base/descriptors.h"
+#include "upstream/attempt.h"
+#include "upstream/trust.h"
+
+#include <stdlib.h>
+
+bool upstream_global_init(void)
+{
+    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+}
+
+void upstream_global_cleanup(void)
+{
+    curl_global_cleanup();
+}
+
+void upstream_act(struct upstream *upstream, int fd, int events)
+{
+    int count = 0;
+    curl_multi_socket_action(upstream->multi, fd, events, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(upstream->multi, &count));)
+        attempt_end(message->easy_handle, message->data.result);
+}
+
+static void on_kick(struct task *task)
+{
+    upstream_act(CONTAINER_OF(task, struct upstream, kick), CURL_SOCKET_TIMEOUT, 0);
+}
+
+static void on_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    upstream_act(CONTAINER_OF(timer, struct upstream, timer), CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int set_timer(CURLM *multi UNUSED, long milliseconds, void *context)
+{
+    struct upstream *upstream = context;
+    if (milliseconds == 0)
+        loop_defer(upstream->loop, &upstream->kick);
+    else if (milliseconds > 0)
+        loop_set_timer(upstream->loop, &upstream->timer, milliseconds * MILLISECOND);
+    else
+        ev_timer_stop(upstream->loop->ev, &upstream->timer);
+    return 0;
+}
+
+struct upstream *upstream_new(struct loop *loop, struct config *config)
+{
+    struct upstream *upstream = calloc(1, sizeof *upstream);
+    CURLM *multi = upstream ? curl_multi_init() : NULL;
+    if (!multi) {
+        free(upstream);
+        return NULL;
+    }
+    upstream->loop = loop;
+    upstream->multi = multi;
+    upstream->kick.run = on_kick;
+    ev_timer_init(&upstream->timer, on_timer, 0, 0);
+    curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(multi, CURLMOPT_TIMERDATA, upstream);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, sockets_watch);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, upstream);
+    curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+    upstream_configure(upstream, config);
+    return upstream;
+}
+
+static void forget_settings(struct upstream *upstream)
+{
+    transfers_free_spare(upstream);
+    trust_forget(upstream);
+    if (upstream->config)
+        config_release(upstream->config);
+}
+
+void upstream_configure(struct upstream *upstream, struct config *config)
+{
+    forget_settings(upstream);
+    upstream->config = config_hold(config);
+    curl_multi_setopt(upstream->multi, CURLMOPT_MAXCONNECTS, (long)descriptors_per_pool());
+}
+
+void upstream_free(struct upstream *upstream)
+{
+    transfers_free_orphans(upstream);
+    forget_settings(upstream);
+    curl_multi_cleanup(upstream->multi);
+    sockets_forget_all(upstream);
+    ev_timer_stop(upstream->loop->ev, &upstream->timer);
+    loop_cancel(upstream->loop, &upstream->kick);
+    free(upstream);
+}

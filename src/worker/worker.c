@@ -1,0 +1,224 @@
+#include "worker/worker.h"
+
+#include "base/chore.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const nanos UNUSED_FOR = 60 * SECOND;
+static const nanos LOAD_SAMPLE = 100 * MILLISECOND;
+
+enum {
+    BUSY_PERCENT = 60,
+    /* Connections stay where they are put, and this many may all wake at once. */
+    BUSY_USERS = 256,
+};
+
+/* Mail with an argument, from the main thread. */
+struct letter {
+    struct task task;
+    struct proxy *proxy;
+    union {
+        struct {
+            int fd;
+            struct endpoint client, listener;
+        };
+        struct config *config;
+        char host[AUTHORITY_TEXT_SIZE]; /* empty for every host */
+    };
+};
+
+static bool post(struct worker *worker, void (*run)(struct task *), const struct letter *content)
+{
+    struct letter *letter = malloc(sizeof *letter);
+    if (!letter)
+        return false;
+    *letter = *content;
+    letter->task = (struct task){.run = run};
+    letter->proxy = &worker->proxy;
+    loop_post(&worker->loop, &letter->task);
+    return true;
+}
+
+static void adopt(struct task *task)
+{
+    struct letter *letter = CONTAINER_OF(task, struct letter, task);
+    proxy_adopt(letter->proxy, letter->fd, &letter->client, &letter->listener);
+    free(letter);
+}
+
+bool worker_adopt(struct worker *worker, int fd, const struct endpoint *client,
+                  const struct endpoint *listener)
+{
+    proxy_hold(&worker->proxy);
+    if (post(worker, adopt, &(struct letter){.fd = fd, .client = *client, .listener = *listener}))
+        return true;
+    worker->proxy.users--;
+    return false;
+}
+
+static void configure(struct task *task)
+{
+    struct letter *letter = CONTAINER_OF(task, struct letter, task);
+    proxy_configure(letter->proxy, letter->config);
+    config_release(letter->config);
+    free(letter);
+}
+
+bool worker_configure(struct worker *worker, struct config *config)
+{
+    if (post(worker, configure, &(struct letter){.config = config_hold(config)}))
+        return true;
+    config_release(config);
+    return false;
+}
+
+static void cancel(struct task *task)
+{
+    struct letter *letter = CONTAINER_OF(task, struct letter, task);
+    proxy_cancel(letter->proxy, letter->host[0] ? letter->host : NULL);
+    free(letter);
+}
+
+bool worker_cancel(struct worker *worker, const char *host)
+{
+    struct letter letter = {0};
+    snprintf(letter.host, sizeof letter.host, "%s", host ? host : "");
+    return post(worker, cancel, &letter);
+}
+
+static void on_unused(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, on_unused);
+    loop_set_timer(&worker->loop, &worker->unused_timer, worker->proxy.draining ? 0 : UNUSED_FOR);
+}
+
+static void on_unused_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct worker *worker = CONTAINER_OF(timer, struct worker, unused_timer);
+    if (worker->proxy.users == 0)
+        loop_post(worker->main_loop, &worker->tell_unused);
+}
+
+static void drain(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, drain);
+    proxy_drain(&worker->proxy);
+    on_unused(&worker->on_unused);
+}
+
+static void abandon(struct task *task)
+{
+    proxy_abandon(&CONTAINER_OF(task, struct worker, abandon)->proxy);
+}
+
+static void retire(struct task *task)
+{
+    ev_break(CONTAINER_OF(task, struct worker, retire)->loop.ev, EVBREAK_ALL);
+}
+
+static void answer_ping(struct task *task)
+{
+    CONTAINER_OF(task, struct worker, answer_ping)->is_pinged = false;
+}
+
+static void tell_unused(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, tell_unused);
+    worker->events->on_unused(worker);
+}
+
+static void tell_exit(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, tell_exit);
+    worker->events->on_exit(worker);
+}
+
+static void *run(void *context)
+{
+    struct worker *worker = context;
+    pthread_setname_np(pthread_self(), "worker");
+    inbox_claim(worker->proxy.inbox);
+    on_unused(&worker->on_unused);
+    ev_run(worker->loop.ev, 0);
+    proxy_destroy(&worker->proxy);
+    loop_post(worker->main_loop, &worker->tell_exit);
+    return NULL;
+}
+
+struct worker *worker_start(struct loop *main_loop, struct admission *admission,
+                            struct config *config, const struct worker_events *events)
+{
+    struct worker *worker = malloc(sizeof *worker);
+    if (!worker)
+        return NULL;
+    *worker = (struct worker){
+        .main_loop = main_loop,
+        .events = events,
+        .sampled_at = clock_now(),
+        .tell_unused.run = tell_unused,
+        .tell_exit.run = tell_exit,
+        .on_unused.run = on_unused,
+        .retire.run = retire,
+        .drain.run = drain,
+        .abandon.run = abandon,
+        .answer_ping.run = answer_ping,
+    };
+    ev_timer_init(&worker->unused_timer, on_unused_timer, 0, 0);
+
+    if (loop_init(&worker->loop)) {
+        if (proxy_init(&worker->proxy, &worker->loop, admission, config, &worker->on_unused)) {
+            if (thread_start(&worker->thread, run, worker))
+                return worker;
+            proxy_destroy(&worker->proxy);
+        }
+        loop_destroy(&worker->loop);
+    }
+    free(worker);
+    return NULL;
+}
+
+void worker_free(struct worker *worker)
+{
+    pthread_join(worker->thread, NULL);
+    loop_destroy(&worker->loop);
+    free(worker);
+}
+
+void worker_drain(struct worker *worker)
+{
+    loop_post(&worker->loop, &worker->drain);
+}
+
+void worker_abandon(struct worker *worker)
+{
+    loop_post(&worker->loop, &worker->abandon);
+}
+
+void worker_retire(struct worker *worker)
+{
+    loop_post(&worker->loop, &worker->retire);
+}
+
+bool worker_is_busy(struct worker *worker)
+{
+    nanos now = clock_now();
+    clockid_t clock = 0;
+    if (now - worker->sampled_at >= LOAD_SAMPLE &&
+        pthread_getcpuclockid(worker->thread, &clock) == 0) {
+        nanos cpu = clock_read(clock);
+        worker->was_busy =
+            (cpu - worker->cpu_at_sample) / BUSY_PERCENT > (now - worker->sampled_at) / 100;
+        worker->cpu_at_sample = cpu;
+        worker->sampled_at = now;
+    }
+    return worker->was_busy || worker->proxy.users >= BUSY_USERS;
+}
+
+bool worker_ping(struct worker *worker)
+{
+    if (atomic_exchange(&worker->is_pinged, true))
+        return false;
+    loop_post(&worker->loop, &worker->answer_ping);
+    return true;
+}

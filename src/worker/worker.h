@@ -1,0 +1,56 @@
+/* One thread with one loop and one proxy. Every function here is for the main thread. */
+#pragma once
+
+#include "proxy/proxy.h"
+
+struct worker;
+
+struct worker_events {
+    /* It has had no users for a minute or, while draining, has none. It may have some again. */
+    void (*on_unused)(struct worker *worker);
+    /* Its thread is ending, after worker_retire. */
+    void (*on_exit)(struct worker *worker);
+};
+
+struct worker {
+    /* The pool's. */
+    struct pool *pool;
+    struct worker *prev, *next;
+    bool is_retired;
+
+    struct loop *main_loop;
+    const struct worker_events *events;
+    struct task tell_unused, tell_exit;
+    nanos sampled_at, cpu_at_sample;
+    bool was_busy;
+
+    pthread_t thread;
+    struct loop loop;
+    struct proxy proxy;
+    struct task on_unused, retire, drain, abandon, answer_ping;
+    ev_timer unused_timer;
+    atomic_bool is_pinged;
+};
+
+/* NULL if it cannot be started. */
+struct worker *worker_start(struct loop *main_loop, struct admission *admission,
+                            struct config *config, const struct worker_events *events);
+/* After on_exit. */
+void worker_free(struct worker *worker);
+
+/* These three return false for lack of memory. */
+bool worker_adopt(struct worker *worker, int fd, const struct endpoint *client,
+                  const struct endpoint *listener);
+bool worker_configure(struct worker *worker, struct config *config);
+bool worker_cancel(struct worker *worker, const char *host);
+
+void worker_drain(struct worker *worker);
+void worker_abandon(struct worker *worker);
+/* It must have no users, and be given nothing more. */
+void worker_retire(struct worker *worker);
+
+/* Whether a new client would be better off on another thread. */
+bool worker_is_busy(struct worker *worker);
+
+/* Whether it has answered the last ping. */
+bool worker_ping(struct worker *worker);
