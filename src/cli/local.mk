@@ -1,9 +1,14 @@
 headgate_SOURCES += \
 	src/cli/ask.c src/cli/ask.h \
 	src/cli/check.c \
+	src/cli/child.c src/cli/child.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/environment.c src/cli/environment.h \
 	src/cli/main.c \
 	src/cli/options.c src/cli/options.h \
+	src/cli/progress.c src/cli/progress.h \
+	src/cli/run.c \
+	src/cli/serve.c \
 	src/cli/status.c \
 	src/cli/steer.c \
 	src/cli/terminal.h

@@ -10,6 +10,8 @@
 /* In the order of the help. */
 /* clang-format off */
 static const struct command *const commands[] = {
+    &command_serve,
+    &command_run,
     &command_check,
     &command_status,
     &command_pause,

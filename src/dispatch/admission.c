@@ -198,12 +198,16 @@ struct inbox *inbox_new(struct admission *admission, struct loop *loop)
     *inbox = (struct inbox){
         .admission = admission,
         .loop = loop,
-        .thread = pthread_self(),
         .deliver.run = deliver,
     };
     ev_async_init(&inbox->bell, on_bell);
     ev_async_start(loop->ev, &inbox->bell);
     return inbox;
+}
+
+void inbox_claim(struct inbox *inbox)
+{
+    inbox->thread = pthread_self();
 }
 
 void inbox_free(struct inbox *inbox)

@@ -29,8 +29,9 @@ void admission_cap_queue(struct admission *admission, unsigned most);
 /* From now on submissions give SUBMISSION_CLOSED. Calls that already wait still get their turn. */
 void admission_close(struct admission *admission);
 
-/* Where one loop receives its admitted calls. Made and freed on that loop's thread. */
+/* Where one loop receives its admitted calls. That loop's thread claims it before the first. */
 struct inbox *inbox_new(struct admission *admission, struct loop *loop);
+void inbox_claim(struct inbox *inbox);
 void inbox_free(struct inbox *inbox);
 
 /* Never runs call->start itself. After a refusal the call is still idle. */

@@ -51,8 +51,8 @@ struct client {
     struct request *request;
     enum client_stage stage;
     bool is_suspended, has_hung_up;
-    bool owns_socket;     /* libmicrohttpd has a stand-in, or nothing */
-    bool is_uncounted;    /* bytes_parsed is not known */
+    bool owns_socket;      /* libmicrohttpd has a stand-in, or nothing */
+    bool is_uncounted;     /* bytes_parsed is not known */
     uint64_t bytes_parsed; /* by libmicrohttpd, as whole requests */
     nanos deadline, timer_due;
     ev_timer timer;

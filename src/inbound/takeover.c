@@ -49,8 +49,8 @@ static enum MHD_Result refuse(struct request *request, const struct fault *fault
 }
 
 /*
- * libmicrohttpd may have read tunnel bytes along with the head, and gives those up only after a 101.
- * So the socket is swapped for a stand-in, into which that 101 goes.
+ * libmicrohttpd may have read tunnel bytes along with the head, and gives those up only after a
+ * 101. So the socket is swapped for a stand-in, into which that 101 goes.
  */
 static enum MHD_Result recover_early_bytes(struct request *request)
 {

@@ -11,8 +11,6 @@
 #include <string.h>
 #include <utlist.h>
 
-static const struct fault fault_stopping = {OUTCOME_STOPPING, "The proxy is stopping."};
-
 static struct tunnel *tunnel_of(struct relay *relay)
 {
     return CONTAINER_OF(relay, struct tunnel, relay);

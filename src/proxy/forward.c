@@ -59,7 +59,8 @@ static bool may_retry(const struct exchange *exchange)
     const struct request_head *head = request_head(exchange->request);
     const struct config *config = exchange->session->proxy->config;
     return head->framing == FRAMING_NONE && method_is_idempotent(head->method) &&
-           exchange->retries < config_host_policy(config, call_host(&exchange->ticket.call)).retries;
+           exchange->retries <
+               config_host_policy(config, call_host(&exchange->ticket.call)).retries;
 }
 
 static bool on_head(void *owner, struct response *response, struct fault *fault)

@@ -25,8 +25,8 @@ static void answer(struct exchange *exchange, unsigned status, const char *field
                    const char *content_type, struct buffer *body)
 {
     const char *method = request_head(exchange->request)->method;
-    exchange_answer(exchange,
-                    own_response(method, status, fields, content_type, buffer_size(body)), body);
+    exchange_answer(exchange, own_response(method, status, fields, content_type, buffer_size(body)),
+                    body);
 }
 
 static void answer_text(struct exchange *exchange, unsigned status, const char *fields,

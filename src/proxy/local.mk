@@ -1,3 +1,14 @@
 libheadgate_a_SOURCES += \
-	src/proxy/connect.c src/proxy/connect.h src/proxy/connect_private.h \
-	src/proxy/connect_dial.c src/proxy/connect_turns.c
+	src/proxy/connect.c src/proxy/connect.h \
+	src/proxy/connect_dial.c \
+	src/proxy/connect_private.h \
+	src/proxy/connect_turns.c \
+	src/proxy/errand.c src/proxy/errand.h \
+	src/proxy/exchange.c src/proxy/exchange.h \
+	src/proxy/forward.c \
+	src/proxy/local.c \
+	src/proxy/password.c \
+	src/proxy/proxy.c src/proxy/proxy.h \
+	src/proxy/reception.c \
+	src/proxy/ticket.c src/proxy/ticket.h \
+	src/proxy/via.c src/proxy/via.h

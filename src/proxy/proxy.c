@@ -8,7 +8,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-const struct fault fault_stopping = {OUTCOME_STOPPING, "the proxy is stopping (see timeouts.drain)"};
+const struct fault fault_stopping = {OUTCOME_STOPPING,
+                                     "the proxy is stopping (see timeouts.drain)"};
 
 bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admission,
                 struct config *config, struct task *on_unused)

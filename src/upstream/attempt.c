@@ -95,7 +95,8 @@ bool attempt_aim(struct attempt *attempt, const struct route *route, const char 
     authority_format(&route->target, stpcpy(url, route->secure ? "https://" : "http://"));
     curl_easy_setopt(attempt->easy, CURLOPT_CONNECTTIMEOUT_MS,
                      (long)MAX(1, config->timeouts.connect / MILLISECOND));
-    return set_parent_fields(attempt, via) && curl_easy_setopt(attempt->easy, CURLOPT_URL, url) == CURLE_OK &&
+    return set_parent_fields(attempt, via) &&
+           curl_easy_setopt(attempt->easy, CURLOPT_URL, url) == CURLE_OK &&
            curl_easy_setopt(attempt->easy, CURLOPT_PROXY, parent ? parent : "") == CURLE_OK;
 }
 
@@ -180,7 +181,8 @@ static void explain(struct attempt *attempt, CURLcode result)
     /* libcurl's details of a bad response may quote it. */
     bool detailed = attempt->detail[0] && outcome != OUTCOME_BAD_RESPONSE;
     fault_set(&attempt->fault, outcome, "%s%s%s",
-              outcome == OUTCOME_BAD_RESPONSE ? "the origin's response is not valid HTTP/1.1: " : "",
+              outcome == OUTCOME_BAD_RESPONSE ? "the origin's response is not valid HTTP/1.1: "
+                                              : "",
               detailed ? attempt->detail : curl_easy_strerror(result), advice);
 }
 

@@ -27,7 +27,8 @@ bool attempt_aim(struct attempt *attempt, const struct route *route, const char 
 bool attempt_start(struct attempt *attempt);
 void attempt_stop(struct attempt *attempt);
 
-/* Checks the access rules for a connection to `peer`, and sets the attempt's fault if they refuse. */
+/* Checks the access rules for a connection to `peer`, and sets the attempt's fault if they refuse.
+ */
 bool attempt_may_use(struct attempt *attempt, const struct endpoint *peer);
 
 void attempt_end(CURL *easy, CURLcode result);

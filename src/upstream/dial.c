@@ -88,8 +88,7 @@ struct dial *dial_start(struct upstream *upstream, const struct route *route, co
     curl_easy_setopt(dial->attempt.easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(dial->attempt.easy, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(dial->attempt.easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    if (attempt_aim(&dial->attempt, route, via) &&
-        attempt_start(&dial->attempt))
+    if (attempt_aim(&dial->attempt, route, via) && attempt_start(&dial->attempt))
         return dial;
     dial_cancel(dial);
     return NULL;

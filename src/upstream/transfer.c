@@ -362,7 +362,8 @@ static bool set_request(struct transfer *transfer, const struct order *order)
            curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, buffer_data(target)) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, head->method) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fields) == CURLE_OK &&
-           (!order->pool || curl_easy_setopt(easy, CURLOPT_SHARE, order->pool) == CURLE_OK);
+           (!order->pool ||
+            curl_easy_setopt(easy, CURLOPT_SHARE, (CURLSH *)order->pool) == CURLE_OK);
 }
 
 struct transfer *transfer_start(struct upstream *upstream, const struct order *order)
@@ -381,8 +382,8 @@ struct transfer *transfer_start(struct upstream *upstream, const struct order *o
     transfer->heads.answers_head = strcmp(order->head->method, "HEAD") == 0;
     buffer_drop(&transfer->heads.text, buffer_size(&transfer->heads.text));
 
-    if (!attempt_aim(&transfer->attempt, order->route, order->via) || !set_request(transfer, order) ||
-        !attempt_start(&transfer->attempt)) {
+    if (!attempt_aim(&transfer->attempt, order->route, order->via) ||
+        !set_request(transfer, order) || !attempt_start(&transfer->attempt)) {
         destroy(transfer);
         return NULL;
     }

@@ -91,8 +91,7 @@ static enum next receive(struct upgrade *upgrade)
     if (size < 0 && errno == EAGAIN)
         return WAIT_TO_READ;
     if (size <= 0)
-        return end(upgrade,
-                   size == 0 && upgrade->is_refused && !upgrade->is_sized ? NULL : &lost);
+        return end(upgrade, size == 0 && upgrade->is_refused && !upgrade->is_sized ? NULL : &lost);
     if (!head_reader_add(&upgrade->received, data, (size_t)size, &fault))
         return end(upgrade, &fault);
     return GO_ON;
