@@ -16,8 +16,8 @@ static const char *first_set(const char *lower, const char *upper)
 void environment_read_parent(struct config_overrides *overrides)
 {
     const char *for_all = first_set("all_proxy", "ALL_PROXY");
-    const char *for_http = first_set("http_proxy", "HTTP_PROXY") ?: for_all;
-    overrides->parent_proxy = first_set("https_proxy", "HTTPS_PROXY") ?: for_http;
+    overrides->http_proxy = first_set("http_proxy", "HTTP_PROXY") ?: for_all;
+    overrides->https_proxy = first_set("https_proxy", "HTTPS_PROXY") ?: for_all;
     overrides->no_proxy = first_set("no_proxy", "NO_PROXY");
 }
 

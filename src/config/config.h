@@ -51,6 +51,7 @@ struct config {
 
     struct {
         char *proxy; /* http:// or socks5h://, always with a port; may hold a password */
+        const char *http_parent, *https_parent; /* that, or the environment's for each scheme */
         struct pattern_set *no_proxy;
         char *ca_file;
     } upstream;
@@ -80,7 +81,7 @@ struct config_overrides {
     bool inspect; /* every host that no rule exempts */
 
     /* As the environment writes them; used only if the file names no parent. */
-    const char *parent_proxy;
+    const char *http_proxy, *https_proxy;
     const char *no_proxy;
 
     bool is_private; /* ignore the file's listen, control_socket and exit_on_idle */
@@ -107,7 +108,8 @@ struct host_policy config_host_policy(const struct config *config, const char *h
 struct listener_config config_listener(const struct config *config, const struct endpoint *bound);
 
 /* The URL of the proxy through which this target is reached, or NULL to go directly. */
-const char *config_parent_for(const struct config *config, const struct authority *target);
+const char *config_parent_for(const struct config *config, const struct authority *target,
+                              bool is_https);
 
 enum {
     SETTING_NAMES_SIZE = 256

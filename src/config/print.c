@@ -80,7 +80,7 @@ static void print_route(const struct config *config, const struct authority *tar
 {
     if (config->upstream.proxy)
         fprintf(out, "# It is reached %s.\n",
-                config_parent_for(config, target) ? "through upstream.proxy" : "directly");
+                config_parent_for(config, target, true) ? "through upstream.proxy" : "directly");
     struct access_question question = {.client_is_local = true, .target = target};
     const char *refusal = access_early_refusal(config, &question);
     if (refusal)

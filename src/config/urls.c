@@ -106,26 +106,41 @@ static bool add_no_proxy_variable(struct config *config, const char *list)
     return true;
 }
 
+/* Each variable is read as the setting would be, but leaves it unset. */
+static bool read_proxy_variable(const struct reading *reading, const char *name, const char *url,
+                                const char **parent)
+{
+    struct config *config = reading->config;
+    const struct setting *upstream = setting_find(file_settings, "upstream");
+    bool ok = !url || setting_read_text(reading, setting_find(upstream->members, "proxy"), config,
+                                        name, url);
+    *parent = config->upstream.proxy;
+    config->upstream.proxy = NULL;
+    return ok;
+}
+
 bool parent_finish(const struct reading *reading)
 {
     struct config *config = reading->config;
-    const char *url = reading->overrides->parent_proxy;
-    const char *no_proxy = reading->overrides->no_proxy;
-    if (config->upstream.proxy || !url || !*url)
+    const struct config_overrides *environment = reading->overrides;
+    config->upstream.http_parent = config->upstream.https_parent = config->upstream.proxy;
+    if (config->upstream.proxy)
         return true;
-    const struct setting *upstream = setting_find(file_settings, "upstream");
-    if (!setting_read_text(reading, setting_find(upstream->members, "proxy"), config,
-                           "the environment's proxy", url))
-        return false;
-    return !no_proxy || add_no_proxy_variable(config, no_proxy) ||
-           place_fail((struct place){"NO_PROXY", 0}, reading->error, "out of memory");
+    return read_proxy_variable(reading, "the environment's http_proxy", environment->http_proxy,
+                               &config->upstream.http_parent) &&
+           read_proxy_variable(reading, "the environment's https_proxy", environment->https_proxy,
+                               &config->upstream.https_parent) &&
+           (!environment->no_proxy || add_no_proxy_variable(config, environment->no_proxy) ||
+            place_fail((struct place){"NO_PROXY", 0}, reading->error, "out of memory"));
 }
 
-const char *config_parent_for(const struct config *config, const struct authority *target)
+const char *config_parent_for(const struct config *config, const struct authority *target,
+                              bool is_https)
 {
-    if (!config->upstream.proxy || authority_is_loopback(target))
+    const char *parent = is_https ? config->upstream.https_parent : config->upstream.http_parent;
+    if (!parent || authority_is_loopback(target))
         return NULL;
     struct pattern subject = pattern_of_authority(target);
     bool is_exempt = pattern_set_best(config->upstream.no_proxy, &subject).tier != TIER_NONE;
-    return is_exempt ? NULL : config->upstream.proxy;
+    return is_exempt ? NULL : parent;
 }

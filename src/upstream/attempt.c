@@ -86,7 +86,9 @@ static bool set_parent_fields(struct attempt *attempt, const char *via)
 bool attempt_aim(struct attempt *attempt, const struct route *route, const char *via)
 {
     const struct config *config = attempt->upstream->config;
-    const char *parent = config_parent_for(config, &route->target);
+    /* Node tunnels plain HTTP too. */
+    bool is_https = route->secure || (route->is_tunnel && route->target.port != 80);
+    const char *parent = config_parent_for(config, &route->target, is_https);
     attempt->route = *route;
     attempt->has_parent = parent != NULL;
     attempt->has_http_parent = parent && strncmp(parent, "http:", strlen("http:")) == 0;

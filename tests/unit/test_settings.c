@@ -92,13 +92,13 @@ static void priorities_become_levels(UNUSED void **state)
 static const char *parent_for(const struct config *config, const char *target)
 {
     struct authority authority = authority_of(target);
-    return config_parent_for(config, &authority);
+    return config_parent_for(config, &authority, false);
 }
 
 static void the_environment_names_a_parent_if_the_file_does_not(UNUSED void **state)
 {
     struct config_overrides environment = {
-        .parent_proxy = "u:p%40@parent:3128/",
+        .http_proxy = "u:p%40@parent:3128/",
         .no_proxy = "a.example, .b.example,,<local> c.example:8080,10.0.0.0/8,fd00::1",
     };
     struct config *config = load_config("", &environment);
