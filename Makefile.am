@@ -15,10 +15,18 @@ bin_PROGRAMS = headgate
 headgate_SOURCES =
 
 EXTRA_DIST = LICENSE docs
-CLEANFILES =
+CLEANFILES = $(EMBEDDED:=.inc)
+
+# Files that are built into the program: FILE.inc holds their bytes, for an array.
+EMBEDDED =
+EXTRA_DIST += $(EMBEDDED)
+embed = $(MKDIR_P) $(@D) && od -An -v -tu1 $(srcdir)/$(@:.inc=) >$@.tmp && \
+	sed -i 's/[0-9]\{1,\}/&,/g' $@.tmp && mv $@.tmp $@
+embedded: $(EMBEDDED:=.inc)
 
 include src/cli/local.mk
 include src/service/local.mk
+include src/fleet/local.mk
 include src/worker/local.mk
 include src/proxy/local.mk
 include src/inbound/local.mk

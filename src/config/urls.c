@@ -1,6 +1,7 @@
 #include "config/urls.h"
 
 #include "config/pattern_set.h"
+#include "config/redis_url.h"
 #include "config/schema.h"
 
 #include <curl/curl.h>
@@ -76,8 +77,10 @@ static bool read_fleet_url(const struct reading *reading)
     const char *text = reading_string(reading);
     if (!text)
         return false;
-    if (!has_scheme(text, "redis://") && !has_scheme(text, "unix://"))
-        return reading_fail(reading, "must be like redis://:password@host:6379 or unix:///path");
+    struct redis_url parts;
+    const char *problem = redis_url_parse(text, &parts);
+    if (problem)
+        return reading_fail(reading, "%s", problem);
     char **field = reading->field;
     *field = arena_printf(&reading->config->arena, "%s", text);
     return reading_allocated(reading, *field) != NULL;

@@ -16,7 +16,7 @@ struct admission {
     struct dispatcher dispatcher;
     struct config *config;
     unsigned queue_cap;
-    struct task *on_busy, *on_idle;
+    struct task *on_busy, *on_idle, *on_claim_change;
     bool was_busy;
     nanos timer_at;
 };
@@ -76,6 +76,9 @@ static void leave(struct admission *admission)
     if (watcher && busy != admission->was_busy)
         loop_post(admission->loop, watcher);
     admission->was_busy = busy;
+
+    if (admission->dispatcher.hosts.changed && admission->on_claim_change)
+        loop_post(admission->loop, admission->on_claim_change);
     pthread_mutex_unlock(&admission->lock);
 }
 
@@ -334,4 +337,42 @@ struct snapshot *admission_snapshot(struct admission *admission, bool with_calls
             return NULL;
         explicit_bzero(block, size);
     }
+}
+
+void admission_watch_claims(struct admission *admission, struct task *on_change)
+{
+    enter(admission);
+    admission->on_claim_change = on_change;
+    leave(admission);
+}
+
+void admission_set_fleet(struct admission *admission, struct fleet_status status,
+                         const struct fleet_member *members, size_t member_count)
+{
+    dispatcher_set_fleet(&admission->dispatcher, status, enter(admission));
+    admission->dispatcher.members = members;
+    admission->dispatcher.member_count = member_count;
+    leave(admission);
+}
+
+bool admission_take_changed(struct admission *admission, struct gate_name *name)
+{
+    enter(admission);
+    bool taken = dispatcher_take_changed(&admission->dispatcher, name);
+    leave(admission);
+    return taken;
+}
+
+struct claim admission_claim(struct admission *admission, const struct gate_name *name)
+{
+    struct claim claim = dispatcher_claim(&admission->dispatcher, name, enter(admission));
+    leave(admission);
+    return claim;
+}
+
+void admission_grant(struct admission *admission, const struct gate_name *name,
+                     const struct grant *grant)
+{
+    dispatcher_grant(&admission->dispatcher, name, grant, enter(admission));
+    leave(admission);
 }

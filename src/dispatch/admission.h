@@ -8,6 +8,7 @@
 #include "base/outcome.h"
 #include "config/config.h"
 #include "dispatch/call.h"
+#include "dispatch/share.h"
 #include "dispatch/snapshot.h"
 
 struct admission;
@@ -77,3 +78,18 @@ struct totals admission_totals(struct admission *admission);
 
 /* NULL for lack of memory. */
 struct snapshot *admission_snapshot(struct admission *admission, bool with_calls);
+
+/*
+ * The fleet. Hosts can be shared once its status has been set, which must precede the first call.
+ * `members` must stay as it is until the next setting. `on_change`, unless NULL, is posted to the
+ * main loop whenever admission_take_changed has something to give.
+ */
+void admission_watch_claims(struct admission *admission, struct task *on_change);
+void admission_set_fleet(struct admission *admission, struct fleet_status status,
+                         const struct fleet_member *members, size_t member_count);
+bool admission_take_changed(struct admission *admission, struct gate_name *name);
+
+/* A gate that is gone, or no longer shared, claims nothing and has a limit of 0. */
+struct claim admission_claim(struct admission *admission, const struct gate_name *name);
+void admission_grant(struct admission *admission, const struct gate_name *name,
+                     const struct grant *grant);

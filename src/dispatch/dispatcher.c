@@ -85,12 +85,14 @@ static void move_gate(struct dispatcher *dispatcher, struct gate *gate, struct h
 
 void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos now)
 {
+    if (gate->share.fleet)
+        hosts_mark_changed(&dispatcher->hosts, gate, true);
     struct verdict verdict = gate_verdict(gate, now);
-    if (gate->ranking.occupied && verdict.hold == HOLD_NONE) {
+    if (gate->waiting && verdict.hold == HOLD_NONE) {
         unsigned rank = gate_choose(gate).rank;
         move_gate(dispatcher, gate, &dispatcher->ready[rank], gate->lines[rank]->ticket);
         ranking_mark(&dispatcher->ranking, rank, true);
-    } else if (gate->ranking.occupied && verdict.until != NEVER) {
+    } else if (gate->waiting && verdict.until != NEVER) {
         move_gate(dispatcher, gate, &dispatcher->timed, verdict.until);
     } else {
         move_gate(dispatcher, gate, NULL, 0);

@@ -59,6 +59,9 @@ struct dispatcher {
     struct heap timed;
     struct heap delayed; /* of calls */
 
+    const struct fleet_member *members; /* listed in snapshots */
+    size_t member_count;
+
     struct call *admitted; /* promoted since dispatcher_take_admitted last returned NULL */
 };
 
@@ -88,6 +91,12 @@ bool dispatcher_pause(struct dispatcher *dispatcher, const char *host_name, nano
 void dispatcher_resume(struct dispatcher *dispatcher, const char *host_name, nanos now);
 bool dispatcher_set_limit(struct dispatcher *dispatcher, const char *host_name, unsigned limit,
                           nanos now);
+void dispatcher_set_fleet(struct dispatcher *dispatcher, struct fleet_status status, nanos now);
+bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *name);
+struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_name *name,
+                              nanos now);
+void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,
+                      const struct grant *grant, nanos now);
 
 /* Puts a gate where its verdict says. Needed after any change to it, and then an advance. */
 void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos now);

@@ -6,22 +6,19 @@
  * never be reached. */
 #define CATCH_UP (5 * MILLISECOND)
 
-/* Extreme rates and bursts saturate here, far from overflow. */
-#define LONGEST_SPAN (NEVER / 4)
-
-static nanos span_of(double starts, nanos interval)
-{
-    return (nanos)MIN(starts * (double)interval, (double)LONGEST_SPAN);
-}
-
 static nanos next_start_at(const struct gate *gate)
 {
     return gate->paid_at - span_of(gate->burst - 1, gate->interval);
 }
 
-unsigned gate_limit(const struct gate *gate)
+unsigned gate_own_limit(const struct gate *gate)
 {
     return gate->adaptive.limit ? gate->adaptive.limit : gate->max_requests;
+}
+
+unsigned gate_limit(const struct gate *gate)
+{
+    return gate->share.fleet ? MIN(gate_own_limit(gate), share_limit(gate)) : gate_own_limit(gate);
 }
 
 struct verdict gate_verdict(const struct gate *gate, nanos now)
@@ -34,11 +31,11 @@ struct verdict gate_verdict(const struct gate *gate, nanos now)
         return (struct verdict){HOLD_PROBE, NEVER};
     if (gate->running >= gate->max_requests)
         return (struct verdict){HOLD_HOST_LIMIT, NEVER};
-    if (gate->running >= gate_limit(gate))
+    if (gate->running >= gate_own_limit(gate))
         return (struct verdict){HOLD_ADAPTIVE_LIMIT, NEVER};
     if (gate->interval && now < next_start_at(gate))
         return (struct verdict){HOLD_RATE, next_start_at(gate)};
-    return (struct verdict){HOLD_NONE, NEVER};
+    return gate->share.fleet ? share_verdict(gate, now) : (struct verdict){HOLD_NONE, NEVER};
 }
 
 nanos gate_settled_at(const struct gate *gate)
@@ -82,12 +79,14 @@ void gate_inherit(struct gate *gate, const struct gate *former, nanos now)
 void gate_join(struct gate *gate, struct call *call)
 {
     DL_APPEND(gate->lines[call->rank], call);
+    gate->waiting++;
     ranking_mark(&gate->ranking, call->rank, true);
 }
 
 void gate_leave(struct gate *gate, struct call *call)
 {
     DL_DELETE(gate->lines[call->rank], call);
+    gate->waiting--;
     ranking_mark(&gate->ranking, call->rank, gate->lines[call->rank] != NULL);
 }
 
@@ -98,6 +97,7 @@ struct call *gate_empty_lines(struct gate *gate)
         DL_CONCAT(calls, gate->lines[rank]);
         gate->lines[rank] = NULL;
     }
+    gate->waiting = 0;
     gate->ranking.occupied = 0;
     return calls;
 }
@@ -122,6 +122,8 @@ void gate_start(struct gate *gate, struct call *call, nanos now)
         return;
     if (gate->interval)
         gate->paid_at = MAX(gate->paid_at, MAX(call->since, now - CATCH_UP)) + gate->interval;
+    if (gate->share.fleet)
+        share_start(gate, now);
 
     /* A tunnel's refusals cannot be seen, so tunnels alone must not begin the search. */
     if (gate->adapts && !gate->adaptive.limit && call->kind == CALL_REQUEST)
@@ -165,5 +167,6 @@ void gate_refused(struct gate *gate, struct call *call, int64_t last_ticket)
 void gate_back_off(struct gate *gate, nanos until)
 {
     gate->resume_at = MAX(gate->resume_at, until);
+    gate->share.own_resume_at = MAX(gate->share.own_resume_at, until);
     gate->on_trial = true;
 }

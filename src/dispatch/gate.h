@@ -6,7 +6,7 @@
 
 #include "dispatch/adaptive.h"
 #include "dispatch/ranking.h"
-#include "dispatch/snapshot.h"
+#include "dispatch/share.h"
 
 #include <uthash.h>
 
@@ -26,6 +26,9 @@ struct gate {
     bool adapts;
     struct adaptive adaptive;
 
+    struct share share;
+
+    unsigned waiting;
     struct ranking ranking;
     struct call *lines[RANKS]; /* each in order of ticket */
 
@@ -38,10 +41,12 @@ struct gate {
     char name[];
 };
 
-struct verdict {
-    enum hold hold;
-    nanos until; /* NEVER if time alone does not end the hold */
-};
+/* The time that this many starts take. It saturates far from overflow. */
+static inline nanos span_of(double starts, nanos interval)
+{
+    const nanos longest = NEVER / 4;
+    return (nanos)MIN(starts * (double)interval, (double)longest);
+}
 
 /* Whether the call, once running, counts against limits. */
 static inline bool call_holds_slot(const struct call *call)
@@ -52,7 +57,8 @@ static inline bool call_holds_slot(const struct call *call)
 /* The one question: may this gate start a call now, and if not, why and until when? */
 struct verdict gate_verdict(const struct gate *gate, nanos now);
 
-/* The limit in force. */
+/* The limit that the gate sets itself, and the one in force once the fleet has had its say. */
+unsigned gate_own_limit(const struct gate *gate);
 unsigned gate_limit(const struct gate *gate);
 
 /* When forgetting the gate would no longer grant anything. */

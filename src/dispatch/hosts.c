@@ -1,5 +1,6 @@
 #include "dispatch/hosts.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 void gate_move(struct gate *gate, struct heap *heap, int64_t key)
@@ -11,11 +12,27 @@ void gate_move(struct gate *gate, struct heap *heap, int64_t key)
         heap_add(heap, &gate->node, key);
 }
 
+void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed)
+{
+    if (changed && !gate->share.prev) {
+        DL_APPEND2(hosts->changed, gate, share.prev, share.next);
+    } else if (!changed && gate->share.prev) {
+        DL_DELETE2(hosts->changed, gate, share.prev, share.next);
+        gate->share.prev = NULL;
+    }
+}
+
+struct gate *hosts_find_gate(struct hosts *hosts, const char *name, bool is_group)
+{
+    struct gate *gate;
+    HASH_FIND_STR(hosts->gates[is_group], name, gate);
+    return gate;
+}
+
 static struct gate *get_gate(struct hosts *hosts, const char *name, bool is_group)
 {
     size_t length = strlen(name);
-    struct gate *gate;
-    HASH_FIND(hh, hosts->gates[is_group], name, length, gate);
+    struct gate *gate = hosts_find_gate(hosts, name, is_group);
     if (gate || HASH_COUNT(hosts->gates[is_group]) >= MOST_GATES)
         return gate;
 
@@ -35,7 +52,9 @@ static struct gate *get_gate(struct hosts *hosts, const char *name, bool is_grou
 static void free_gate(struct hosts *hosts, struct gate *gate)
 {
     gate_move(gate, NULL, 0);
+    hosts_mark_changed(hosts, gate, false);
     HASH_DEL(hosts->gates[gate->is_group], gate);
+    assert(hosts->owing.least != &gate->node);
     free(gate);
 }
 
@@ -57,6 +76,7 @@ static struct gate *attach(struct hosts *hosts, struct host *host, nanos now)
     if (gate->hosts++ == 0) {
         gate_move(gate, NULL, 0);
         gate_configure(gate, &policy, now);
+        gate->share.fleet = policy.shared ? hosts->fleet : NULL;
     }
     host->unlimited = policy.unlimited;
     hosts->name_bytes += name_bytes(host, gate);

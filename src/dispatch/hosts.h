@@ -47,18 +47,25 @@ struct policies {
 
 struct hosts {
     struct policies policies;
+    const struct fleet_status *fleet; /* NULL if there is none */
     struct host *by_name;
     struct gate *gates[2]; /* by name, of single hosts and of groups */
     struct host *idle;     /* longest idle first */
     unsigned idle_count;
-    size_t name_bytes; /* of all hosts' names and their groups', with the terminators */
-    struct heap owing; /* gates without hosts, by when they are settled */
+    size_t name_bytes;    /* of all hosts' names and their groups', with the terminators */
+    struct heap owing;    /* gates without hosts, by when they are settled */
+    struct gate *changed; /* shared gates whose claims may have changed */
 };
 
 /* No call may be live. */
 void hosts_destroy(struct hosts *hosts);
 
 struct host *hosts_find(struct hosts *hosts, const char *name);
+
+struct gate *hosts_find_gate(struct hosts *hosts, const char *name, bool is_group);
+
+/* Puts a gate among the changed ones, or takes it out. */
+void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed);
 
 /* Finds or adds a host, which is then kept until hosts_put. NULL if there is no room for it. */
 struct host *hosts_get(struct hosts *hosts, const char *name, nanos now);

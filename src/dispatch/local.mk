@@ -6,5 +6,6 @@ libheadgate_a_SOURCES += \
 	src/dispatch/gate.c src/dispatch/gate.h \
 	src/dispatch/hosts.c src/dispatch/hosts.h \
 	src/dispatch/ranking.h \
+	src/dispatch/share.c src/dispatch/share.h \
 	src/dispatch/snapshot.c src/dispatch/snapshot.h \
 	src/dispatch/steering.c

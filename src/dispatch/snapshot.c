@@ -8,6 +8,13 @@ const struct hold_info holds[HOLD_COUNT] = {
 #undef X
 };
 
+const char *const fleet_state_names[] = {
+    [FLEET_NONE] = "none",
+    [FLEET_CONNECTING] = "connecting",
+    [FLEET_CONNECTED] = "connected",
+    [FLEET_DEGRADED] = "degraded",
+};
+
 static size_t count_calls(const struct totals *totals, bool with_calls)
 {
     return with_calls ? (size_t)totals->running + totals->queued + totals->dialling : 0;
@@ -18,7 +25,7 @@ size_t dispatcher_snapshot_size(const struct dispatcher *dispatcher, bool with_c
     return sizeof(struct snapshot) +
            HASH_COUNT(dispatcher->hosts.by_name) * sizeof(struct host_snapshot) +
            count_calls(&dispatcher->totals, with_calls) * sizeof(struct call_snapshot) +
-           dispatcher->hosts.name_bytes;
+           dispatcher->member_count * sizeof(struct fleet_member) + dispatcher->hosts.name_bytes;
 }
 
 static struct verdict explain(const struct totals *totals, const struct host *host, nanos now)
@@ -31,7 +38,7 @@ static struct verdict explain(const struct totals *totals, const struct host *ho
         return (struct verdict){HOLD_NONE, NEVER};
     if (totals->paused)
         return (struct verdict){HOLD_PAUSED, NEVER};
-    if (host->gate->ranking.occupied)
+    if (host->gate->waiting)
         return verdict.hold == HOLD_NONE ? (struct verdict){HOLD_GLOBAL_LIMIT, NEVER} : verdict;
     if (oldest->is_delayed)
         return (struct verdict){HOLD_RETRY_DELAY, oldest->delay.key};
@@ -69,6 +76,10 @@ static struct host_snapshot copy_host(const struct totals *totals, const struct 
         .finished = host->finished,
         .errors = host->errors,
         .refusals = host->refusals,
+        .shared = gate->share.fleet != NULL,
+        .knows_fleet = gate->share.fleet && now < gate->share.grant.expires_at,
+        .fleet_running = gate->share.grant.running,
+        .fleet_queued = gate->share.grant.queued,
     };
 }
 
@@ -97,8 +108,17 @@ void dispatcher_snapshot(const struct dispatcher *dispatcher, struct snapshot *b
 {
     struct host_snapshot *hosts = (void *)(block + 1);
     struct call_snapshot *calls = (void *)(hosts + HASH_COUNT(dispatcher->hosts.by_name));
-    char *names = (void *)(calls + count_calls(&dispatcher->totals, with_calls));
-    *block = (struct snapshot){.totals = dispatcher->totals, .hosts = hosts, .calls = calls};
+    struct fleet_member *members = (void *)(calls + count_calls(&dispatcher->totals, with_calls));
+    char *names = (void *)(members + dispatcher->member_count);
+    *block = (struct snapshot){
+        .totals = dispatcher->totals,
+        .hosts = hosts,
+        .calls = calls,
+        .members = members,
+    };
+
+    for (; block->member_count < dispatcher->member_count; block->member_count++)
+        members[block->member_count] = dispatcher->members[block->member_count];
 
     for (const struct host *host = dispatcher->hosts.by_name; host; host = host->hh.next) {
         struct host_snapshot *copy = &hosts[block->host_count++];

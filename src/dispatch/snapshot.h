@@ -12,6 +12,9 @@
     X(HOST_LIMIT, "host_limit", "host limit")                                                      \
     X(ADAPTIVE_LIMIT, "adaptive_limit", "adaptive limit")                                          \
     X(RATE, "rate", "rate")                                                                        \
+    X(FLEET_LIMIT, "fleet_limit", "fleet limit")                                                   \
+    X(FLEET_SHARE, "fleet_share", "share of the fleet limit")                                      \
+    X(REDIS, "redis", "waiting for Redis")                                                         \
     X(GLOBAL_LIMIT, "global_limit", "global limit")                                                \
     X(RETRY_DELAY, "retry_delay", "delay before a retry")                                          \
     X(DIAL_WINDOW, "dial_window", "tunnels dialled ahead")
@@ -29,6 +32,32 @@ struct hold_info {
 
 extern const struct hold_info holds[HOLD_COUNT];
 
+struct verdict {
+    enum hold hold;
+    nanos until; /* NEVER if time alone does not end the hold */
+};
+
+enum fleet_state {
+    FLEET_NONE,       /* none is configured */
+    FLEET_CONNECTING, /* Redis has been out of reach for less than a lease; shared hosts wait */
+    FLEET_CONNECTED,
+    FLEET_DEGRADED, /* for longer; each shared host gets this daemon's share */
+};
+
+extern const char *const fleet_state_names[];
+
+/* A daemon, with its calls to shared hosts as of its last renewal. */
+struct fleet_member {
+    char name[96];
+    unsigned running, queued;
+};
+
+struct fleet_status {
+    enum fleet_state state;
+    unsigned members;         /* as last known, this daemon included */
+    unsigned running, queued; /* of them all */
+};
+
 struct totals {
     unsigned running;   /* with the unlimited calls, without the dials */
     unsigned unlimited; /* of those running */
@@ -38,6 +67,7 @@ struct totals {
     unsigned max_queued;
     bool paused;
     nanos idle_since; /* when the last call finished */
+    struct fleet_status fleet;
 };
 
 static inline bool totals_are_idle(const struct totals *totals)
@@ -63,6 +93,9 @@ struct host_snapshot {
     uint64_t finished;  /* calls, since the host was last forgotten */
     uint64_t errors;    /* of those, the ones that ended in one of the proxy's errors */
     uint64_t refusals;  /* answers with status 429 or 503 */
+    bool shared;
+    bool knows_fleet; /* Redis has lately told it the two counts that follow */
+    unsigned fleet_running, fleet_queued;
 };
 
 struct call_snapshot {
@@ -82,6 +115,8 @@ struct snapshot {
     size_t host_count;
     struct call_snapshot *calls;
     size_t call_count;
+    struct fleet_member *members;
+    size_t member_count;
 };
 
 void snapshot_free(struct snapshot *snapshot);

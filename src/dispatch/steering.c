@@ -1,4 +1,4 @@
-/* The operator's changes to the dispatcher. These are rare, so they may visit every host. */
+/* Changes from outside: the operator's and the fleet's. The rare ones may visit every host. */
 #include "dispatch/dispatcher.h"
 
 #include <utlist.h>
@@ -98,4 +98,54 @@ bool dispatcher_set_limit(struct dispatcher *dispatcher, const char *host_name, 
     }
     reconsider_all(dispatcher, now);
     return true;
+}
+
+void dispatcher_set_fleet(struct dispatcher *dispatcher, struct fleet_status status, nanos now)
+{
+    bool is_new_state = status.state != dispatcher->totals.fleet.state;
+    dispatcher->totals.fleet = status;
+    dispatcher->hosts.fleet = &dispatcher->totals.fleet;
+    if (is_new_state)
+        reconsider_all(dispatcher, now);
+}
+
+bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *name)
+{
+    struct gate *gate = dispatcher->hosts.changed;
+    if (!gate)
+        return false;
+    hosts_mark_changed(&dispatcher->hosts, gate, false);
+    *name = (struct gate_name){.is_group = gate->is_group};
+    memcpy(name->text, gate->name, strnlen(gate->name, sizeof name->text - 1));
+    return true;
+}
+
+static struct gate *find_shared(struct dispatcher *dispatcher, const struct gate_name *name)
+{
+    struct gate *gate = hosts_find_gate(&dispatcher->hosts, name->text, name->is_group);
+    return gate && gate->hosts && gate->share.fleet ? gate : NULL;
+}
+
+struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_name *name,
+                              nanos now)
+{
+    struct gate *gate = find_shared(dispatcher, name);
+    if (!gate)
+        return (struct claim){0};
+    struct claim claim = share_claim(gate, &dispatcher->totals, now);
+    dispatcher_place(dispatcher, gate, now);
+    hosts_mark_changed(&dispatcher->hosts, gate, false);
+    dispatcher_advance(dispatcher, now);
+    return claim;
+}
+
+void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,
+                      const struct grant *grant, nanos now)
+{
+    struct gate *gate = find_shared(dispatcher, name);
+    if (!gate)
+        return;
+    share_grant(gate, grant, now);
+    dispatcher_place(dispatcher, gate, now);
+    dispatcher_advance(dispatcher, now);
 }

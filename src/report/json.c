@@ -44,9 +44,26 @@ static json_t *describe_totals(const struct totals *totals)
         "access_log_dropped", (json_int_t)access_log_dropped());
 }
 
+static json_t *describe_fleet(const struct fleet_status *fleet)
+{
+    return json_pack("{ss si si si}",
+        "state", fleet_state_names[fleet->state],
+        "members", fleet->members,
+        "running", fleet->running,
+        "queued", fleet->queued);
+}
+
+static json_t *describe_member(const struct fleet_member *member)
+{
+    return json_pack("{so si si}",
+        "name", string_or_null(member->name),
+        "running", member->running,
+        "queued", member->queued);
+}
+
 static json_t *describe_host(const struct host_snapshot *host)
 {
-    return json_pack("{so si si si sb so so sf ss sf sb sb sI sI sI si sf}",
+    return json_pack("{so si si si sb so so sf ss sf sb sb sI sI sI si sf so* so* so*}",
         "host", string_or_null(host->name),
         "running", host->running,
         "queued", host->queued,
@@ -63,7 +80,10 @@ static json_t *describe_host(const struct host_snapshot *host)
         "errors", (json_int_t)host->errors,
         "refusals", (json_int_t)host->refusals,
         "peak", host->peak,
-        "longest_wait", rounded_seconds(host->longest_wait));
+        "longest_wait", rounded_seconds(host->longest_wait),
+        "shared", host->shared ? json_true() : NULL,
+        "fleet_running", host->knows_fleet ? json_integer(host->fleet_running) : NULL,
+        "fleet_queued", host->knows_fleet ? json_integer(host->fleet_queued) : NULL);
 }
 
 static json_t *describe_call(const struct call_snapshot *call)
@@ -94,10 +114,23 @@ static bool print_object(FILE *out, const char *before, json_t *object, size_t f
     return true;
 }
 
+static bool print_fleet(FILE *out, const struct snapshot *snapshot)
+{
+    bool ok =
+        print_object(out, ",\"fleet\":{", describe_fleet(&snapshot->totals.fleet), JSON_EMBED);
+    fputs(",\"daemons\":[", out);
+    for (size_t i = 0; ok && i < snapshot->member_count; i++)
+        ok = print_object(out, i ? "," : "", describe_member(&snapshot->members[i]), 0);
+    fputs("]}", out);
+    return ok;
+}
+
 /* One object at a time: a tree of 10,000 hosts would take many times the memory of its text. */
 bool view_json(FILE *out, const struct snapshot *snapshot, bool with_calls)
 {
     bool ok = print_object(out, "{", describe_totals(&snapshot->totals), JSON_EMBED);
+    if (snapshot->totals.fleet.state != FLEET_NONE)
+        ok = ok && print_fleet(out, snapshot);
     fputs(",\"hosts\":[", out);
     for (size_t i = 0; ok && i < snapshot->host_count; i++)
         ok = print_object(out, i ? "," : "", describe_host(&snapshot->hosts[i]), 0);

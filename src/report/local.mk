@@ -10,10 +10,7 @@ libheadgate_a_SOURCES += \
 	src/report/table.c \
 	src/report/view.c src/report/view.h
 
-# The live page is built into the program, as the bytes of an array.
-EXTRA_DIST += src/report/live.html
-CLEANFILES += src/report/live.html.inc
+EMBEDDED += src/report/live.html
 src/report/page.$(OBJEXT): src/report/live.html.inc
 src/report/live.html.inc: src/report/live.html
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $(srcdir)/src/report/live.html >$@.tmp && \
-		sed -i 's/[0-9]\{1,\}/&,/g' $@.tmp && mv $@.tmp $@
+	$(AM_V_GEN)$(embed)

@@ -36,12 +36,22 @@ static void print_labelled(FILE *out, const struct family *family, const char *l
     fprintf(out, "\"} %.15g\n", value);
 }
 
+struct unlabelled {
+    struct family family;
+    uint64_t value;
+};
+
+static void print_unlabelled(FILE *out, const struct unlabelled *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        print_family(out, &rows[i].family);
+        fprintf(out, "headgate_%s %" PRIu64 "\n", rows[i].family.name, rows[i].value);
+    }
+}
+
 static void print_totals(FILE *out, const struct totals *totals, const struct tally *total)
 {
-    const struct {
-        struct family family;
-        uint64_t value;
-    } rows[] = {
+    const struct unlabelled rows[] = {
         {{"calls_running", "gauge", "Calls running, the unlimited ones included"}, totals->running},
         {{"calls_unlimited", "gauge", "Unlimited calls running"}, totals->unlimited},
         {{"calls_queued", "gauge", "Calls waiting"}, totals->queued},
@@ -57,10 +67,18 @@ static void print_totals(FILE *out, const struct totals *totals, const struct ta
         {{"access_log_dropped_total", "counter", "Lines of the access log that were not written"},
          access_log_dropped()},
     };
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        print_family(out, &rows[i].family);
-        fprintf(out, "headgate_%s %" PRIu64 "\n", rows[i].family.name, rows[i].value);
-    }
+    print_unlabelled(out, rows, COUNT_OF(rows));
+}
+
+static void print_fleet(FILE *out, const struct fleet_status *fleet)
+{
+    const struct unlabelled rows[] = {
+        {{"fleet_connected", "gauge", "Whether Redis is in use"}, fleet->state == FLEET_CONNECTED},
+        {{"fleet_members", "gauge", "Daemons in the fleet, as last known"}, fleet->members},
+        {{"fleet_calls_running", "gauge", "The fleet's calls to shared hosts"}, fleet->running},
+        {{"fleet_calls_queued", "gauge", "The fleet's calls that wait for them"}, fleet->queued},
+    };
+    print_unlabelled(out, rows, COUNT_OF(rows));
 }
 
 static void print_endings(FILE *out, const struct counters *counters)
@@ -151,6 +169,8 @@ bool view_metrics(FILE *out, const struct snapshot *snapshot, bool with_calls UN
     counters_copy(&counters);
 
     print_totals(out, &snapshot->totals, &counters.total);
+    if (snapshot->totals.fleet.state != FLEET_NONE)
+        print_fleet(out, &snapshot->totals.fleet);
     print_endings(out, &counters);
     print_histogram(out, "queue_wait_seconds", "Time that calls waited", &counters.wait);
     print_histogram(out, "upstream_seconds", "Time that calls ran", &counters.upstream_time);

@@ -25,6 +25,23 @@ static void print_totals(FILE *out, const struct totals *totals)
         fprintf(out, "Lines dropped from the access log: %" PRIu64 ".\n", access_log_dropped());
 }
 
+static void print_fleet(FILE *out, const struct snapshot *snapshot)
+{
+    const struct fleet_status *fleet = &snapshot->totals.fleet;
+    fprintf(out, "Fleet of %u: ", fleet->members);
+    if (fleet->state != FLEET_CONNECTED) {
+        fprintf(out, "Redis is unreachable; shared hosts %s.\n",
+                fleet->state == FLEET_DEGRADED ? "get this daemon's share" : "wait");
+        return;
+    }
+    fprintf(out, "%u running, %u queued for shared hosts\n", fleet->running, fleet->queued);
+    for (size_t i = 0; i < snapshot->member_count; i++) {
+        const struct fleet_member *member = &snapshot->members[i];
+        fprintf(out, "  %s: %u running, %u queued\n", cell_text(member->name).text, member->running,
+                member->queued);
+    }
+}
+
 static void print_hold(FILE *out, const struct host_snapshot *host)
 {
     fputs(host->hold == HOLD_NONE ? "-" : holds[host->hold].words, out);
@@ -34,6 +51,8 @@ static void print_hold(FILE *out, const struct host_snapshot *host)
         fprintf(out, ", %s left", cell_duration(host->hold_left).text);
     if (host->group)
         fprintf(out, " (group %s)", cell_text(host->group).text);
+    if (host->knows_fleet)
+        fprintf(out, " (fleet: %u running, %u queued)", host->fleet_running, host->fleet_queued);
 }
 
 static void print_host(FILE *out, int width, const struct host_snapshot *host)
@@ -91,6 +110,8 @@ static void print_calls(FILE *out, const struct snapshot *snapshot)
 bool view_table(FILE *out, const struct snapshot *snapshot, bool with_calls)
 {
     print_totals(out, &snapshot->totals);
+    if (snapshot->totals.fleet.state != FLEET_NONE)
+        print_fleet(out, snapshot);
     if (snapshot->host_count > 0)
         print_hosts(out, snapshot);
     if (with_calls && snapshot->call_count > 0)

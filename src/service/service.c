@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "fleet/fleet.h"
 #include "report/access_log.h"
 #include "service/listeners.h"
 
@@ -18,6 +19,7 @@ struct service {
     struct config *config;
     struct config *first_config; /* still in force for what a reload cannot change */
     struct admission *admission;
+    struct fleet *fleet; /* NULL if none is configured */
     struct pool *pool;
     struct listeners listeners;
 
@@ -205,7 +207,10 @@ static void on_drained(struct task *task)
     struct service *service = CONTAINER_OF(task, struct service, drained);
     service->state = STOPPED;
     ev_timer_stop(service->loop->ev, &service->drain_deadline);
-    loop_defer(service->loop, service->options.on_stopped);
+    if (service->fleet)
+        fleet_leave(service->fleet, service->options.on_stopped);
+    else
+        loop_defer(service->loop, service->options.on_stopped);
 }
 
 /* NULL for lack of memory or descriptors. */
@@ -226,7 +231,9 @@ static struct service *service_new(struct loop *loop, struct config *config,
         .became_idle.run = on_idle,
     };
     ev_init(&service->drain_deadline, on_drain_deadline);
-    if (service->admission)
+    if (service->admission && config->fleet.url)
+        service->fleet = fleet_join(loop, service->admission, config);
+    if (service->admission && (service->fleet || !config->fleet.url))
         service->pool = pool_new(loop, service->admission, config);
     listeners_init(&service->listeners, loop, service->pool);
     if (service->pool)
@@ -261,6 +268,8 @@ void service_free(struct service *service)
     listeners_close(&service->listeners);
     if (service->pool)
         pool_free(service->pool);
+    if (service->fleet)
+        fleet_free(service->fleet);
     if (service->admission)
         admission_free(service->admission);
     access_log_close();

@@ -189,7 +189,7 @@ def test_a_hosts_route_is_shown(check):
 def test_credentials_are_masked(check, tmp_path):
     subprocess.run(["htpasswd", "-cbB", tmp_path / "users", "user", "pw"], check=True)
     output = check("""upstream = { proxy = "http://sesame:sesame%40@parent"; };
-                      fleet = { url = "redis://:sesame@sesame@cache:6379/2"; };
+                      fleet = { url = "redis://:sesame%40sesame@cache:6379/2"; };
                       access = { password_file = "users"; };""")
     assert "sesame" not in output and "$2y$" not in output
     assert values(output)["proxy"] == '"http://***@parent:80"'

@@ -46,7 +46,7 @@ static void reload_at_random(void)
     model.settings = rig.settings = (struct dispatcher_settings){
         .max_requests = 1 + below(10),
         .max_queued = 10 + below(MODEL_CALLS),
-        .max_pause = below(4) * 100 * MILLISECOND,
+        .max_pause = 100 * MILLISECOND * below(4),
         .policies.find = find_policy,
     };
     reload();
@@ -81,7 +81,7 @@ static void answer_at_random(int number)
 {
     static const unsigned statuses[] = {200, 200, 200, 200, 200, 500, 429, 503};
     unsigned status = statuses[below(COUNT_OF(statuses))];
-    nanos retry_after = one_in(2) ? -1 : below(5) * 100 * MILLISECOND;
+    nanos retry_after = one_in(2) ? -1 : 100 * MILLISECOND * below(5);
     answer(number, status, retry_after);
     model_answered(number, status, retry_after);
 }
@@ -95,8 +95,8 @@ static void use_call_at_random(int number)
         submit_at_random(number);
     } else if (call->state == CALL_QUEUED && !one_in(4)) {
         if (one_in(4)) {
-            dispatcher_hurry(&rig.dispatcher, call, amount * 200 * MILLISECOND, rig.now);
-            model_hurry(number, amount * 200 * MILLISECOND);
+            dispatcher_hurry(&rig.dispatcher, call, 200 * MILLISECOND * amount, rig.now);
+            model_hurry(number, 200 * MILLISECOND * amount);
         }
     } else if (is_answerable && one_in(2)) {
         answer_at_random(number);

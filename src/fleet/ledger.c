@@ -1,0 +1,160 @@
+#include "fleet/ledger.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* The number is the format's version. Daemons whose formats differ do not see each other. */
+#define PREFIX "headgate:1:"
+#define MICROSECOND (MILLISECOND / 1000)
+
+static const unsigned char script[] = {
+#include "src/fleet/ledger.lua.inc"
+    0};
+
+enum answer_field {
+    ANSWER_EPOCH,
+    ANSWER_PERMITS,
+    ANSWER_FIRST_IN,
+    ANSWER_PAUSE,
+    ANSWER_IS_PROBE,
+    ANSWER_LIMIT,
+    ANSWER_INTERVAL,
+    ANSWER_RUNNING,
+    ANSWER_QUEUED,
+    ANSWER_WANTED,
+    ANSWER_AGAIN_IN,
+    ANSWER_FIELDS
+};
+
+static int64_t to_micros(nanos duration)
+{
+    return (duration + MICROSECOND - 1) / MICROSECOND;
+}
+
+static nanos from_micros(long long micros)
+{
+    const long long most = NEVER / 4 / MICROSECOND;
+    return MAX(-most, MIN(micros, most)) * MICROSECOND;
+}
+
+static unsigned to_count(const redisReply *number)
+{
+    return (unsigned)MAX(0, MIN(number->integer, INT_MAX));
+}
+
+void ledger_open(struct ledger *ledger, nanos lease)
+{
+    /* Containers can have both the host name and the process id in common. */
+    uint32_t salt = 0;
+    if (getrandom(&salt, sizeof salt, GRND_NONBLOCK) < 0)
+        salt = (uint32_t)clock_now();
+    char machine[HOST_NAME_MAX + 1] = "";
+    gethostname(machine, sizeof machine);
+    snprintf(ledger->name, sizeof ledger->name, "%s/%d/%08" PRIx32, machine, getpid(), salt);
+    snprintf(ledger->channel, sizeof ledger->channel, PREFIX "wake:%s", ledger->name);
+
+    ledger->lease = lease;
+    ledger->link.script = (const char *)script;
+    ledger->link.channel = ledger->channel;
+    ledger->link.timeout = lease / 2;
+    link_open(&ledger->link);
+}
+
+void ledger_key(const struct gate_name *gate, char key[LEDGER_KEY_SIZE])
+{
+    stpcpy(stpcpy(key, gate->is_group ? PREFIX "group:" : PREFIX "host:"), gate->text);
+}
+
+/* `key` is NULL if the operation needs only the roster. */
+static void run(struct ledger *ledger, struct link_request *request, const char *operation,
+                const char *key, const int64_t *numbers, size_t number_count)
+{
+    const char *words[LINK_MOST_WORDS] = {key ? "2" : "1", PREFIX "roster", key};
+    size_t count = key ? 3 : 2;
+    words[count++] = operation;
+    words[count++] = ledger->name;
+
+    const int64_t common[] = {to_micros(ledger->lease), ledger->epoch};
+    char digits[LINK_MOST_WORDS][sizeof "-9223372036854775808"];
+    for (size_t i = 0; i < COUNT_OF(common) + number_count; i++) {
+        snprintf(digits[i], sizeof digits[i], "%" PRId64,
+                 i < COUNT_OF(common) ? common[i] : numbers[i - COUNT_OF(common)]);
+        words[count++] = digits[i];
+    }
+    link_run(&ledger->link, request, words, count);
+}
+
+void ledger_claim(struct ledger *ledger, struct link_request *request, const char *key,
+                  const struct claim *claim)
+{
+    int64_t interval = to_micros(claim->interval);
+    int64_t pause = to_micros(MAX(0, claim->resume_at - clock_now()));
+    const int64_t numbers[] = {claim->held, claim->wanted, claim->queued, claim->limit,
+                               interval,    claim->burst,  pause,         claim->on_trial};
+    run(ledger, request, "claim", key, numbers, COUNT_OF(numbers));
+}
+
+static bool is_array(const redisReply *reply, size_t least_length)
+{
+    return reply->type == REDIS_REPLY_ARRAY && reply->elements >= least_length;
+}
+
+/* The delays count from now and the lease from the asking, so that each errs on the safe side. */
+bool ledger_read_answer(const struct ledger *ledger, const redisReply *reply, nanos asked_at,
+                        struct claim_answer *answer)
+{
+    if (!is_array(reply, ANSWER_FIELDS))
+        return false;
+    redisReply *const *field = reply->element;
+    nanos now = clock_now();
+    nanos pause = from_micros(field[ANSWER_PAUSE]->integer);
+    answer->grant = (struct grant){
+        .permits = to_count(field[ANSWER_PERMITS]),
+        .first_at = now + from_micros(field[ANSWER_FIRST_IN]->integer),
+        .resume_at = pause ? now + pause : 0,
+        .is_probe = field[ANSWER_IS_PROBE]->integer,
+        .expires_at = asked_at + ledger->lease,
+        .limit = to_count(field[ANSWER_LIMIT]),
+        .interval = from_micros(field[ANSWER_INTERVAL]->integer),
+        .running = to_count(field[ANSWER_RUNNING]),
+        .queued = to_count(field[ANSWER_QUEUED]),
+    };
+    answer->epoch = field[ANSWER_EPOCH]->integer;
+    answer->wanted = to_count(field[ANSWER_WANTED]);
+    answer->ask_again_in = from_micros(field[ANSWER_AGAIN_IN]->integer);
+    return true;
+}
+
+void ledger_renew(struct ledger *ledger, struct link_request *request, bool stays,
+                  const struct fleet_status *own)
+{
+    const int64_t numbers[] = {stays, own->members, own->running, own->queued};
+    run(ledger, request, "renew", NULL, numbers, COUNT_OF(numbers));
+}
+
+bool ledger_read_roster(const redisReply *reply, struct roster *roster)
+{
+    if (!is_array(reply, 1))
+        return false;
+    for (size_t i = 1; i < reply->elements; i++)
+        if (!is_array(reply->element[i], 3) || !reply->element[i]->element[0]->str)
+            return false;
+
+    roster->epoch = reply->element[0]->integer;
+    roster->status = (struct fleet_status){.members = (unsigned)MAX(1, reply->elements - 1)};
+    roster->listed = 0;
+    for (size_t i = 1; i < reply->elements; i++) {
+        redisReply *const *field = reply->element[i]->element;
+        struct fleet_member member = {.running = to_count(field[1]), .queued = to_count(field[2])};
+        snprintf(member.name, sizeof member.name, "%s", field[0]->str);
+        roster->status.running += member.running;
+        roster->status.queued += member.queued;
+        if (roster->listed < MOST_LISTED_MEMBERS)
+            roster->members[roster->listed++] = member;
+    }
+    return true;
+}

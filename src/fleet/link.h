@@ -1,0 +1,68 @@
+/*
+ * The two connections to Redis, one for the script and one for wake-ups, kept up as a pair. Any
+ * fault drops both, and they are made again until the link is closed. It lives on the main loop.
+ */
+#pragma once
+
+#include "base/loop.h"
+#include "config/redis_url.h"
+#include "fleet/lookup.h"
+
+#include <hiredis/async.h>
+
+enum {
+    LINK_MOST_WORDS = 16
+};
+
+struct link;
+
+struct link_handlers {
+    void (*up)(struct link *link);
+    /* Also after each failed attempt. No request that was under way will be answered.
+     * `silence` is how long Redis had kept the link waiting. */
+    void (*down)(struct link *link, const char *cause, nanos silence);
+    void (*message)(struct link *link, const char *text);
+};
+
+struct link_request {
+    /* False if the reply is not what the script returns. */
+    bool (*answered)(struct link_request *request, const redisReply *reply);
+};
+
+struct link {
+    /* Set by the owner before link_open. */
+    struct loop *loop;
+    const struct link_handlers *handlers;
+    struct redis_url url;
+    const char *script, *channel;
+    nanos timeout;
+
+    enum {
+        LINK_DOWN,
+        LINK_OPENING,
+        LINK_UP,
+        LINK_FAILING,
+    } state;
+    redisAsyncContext *commands, *wakes;
+    unsigned awaited; /* replies */
+    char digest[41];  /* the script's */
+    ev_timer watchdog, retry;
+
+    struct lookup *lookup;
+    ev_async looked_up;
+    struct addresses addresses;
+    unsigned next_address;
+
+    struct task drop;
+    char cause[160];
+    nanos silence, retry_delay;
+};
+
+void link_open(struct link *link);
+void link_close(struct link *link);
+
+/* Runs the script while the link is up. `words` are the count of keys, the keys and the rest. */
+void link_run(struct link *link, struct link_request *request, const char *const *words,
+              size_t count);
+
+void link_fail(struct link *link, const char *cause);

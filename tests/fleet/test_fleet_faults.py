@@ -1,0 +1,132 @@
+"""Daemons and Redis die, freeze and lose each other, under load. No survivor loses a call."""
+
+import signal
+
+import pytest
+from fleet_rig import Load, Relay, send, wait_fleet
+
+LEASE = 1.5
+
+
+@pytest.fixture
+def loaded(slow_origin, closing):
+    def load(proxies):
+        loads = [closing(Load(proxy, slow_origin)) for proxy in proxies]
+        flow(loads)
+        return loads
+
+    return load
+
+
+def flow(loads):
+    for load in loads:
+        load.wait_for(4)
+
+
+def finish(loads):
+    flow(loads)
+    for load in loads:
+        load.finish()
+
+
+def assert_all_slots_are_back(proxy, origin):
+    origin.hold()
+    for _ in range(6):
+        send(proxy, origin)
+    origin.wait_held(6)
+
+
+def test_a_killed_daemons_slots_return(fleet, loaded, slow_origin):
+    victim, *survivors = fleet(3, lease=LEASE, max_requests=6)
+    loads = loaded([victim, *survivors])
+    victim.kill()
+    wait_fleet(survivors[0], members=2)
+    finish(loads[1:])
+    assert_all_slots_are_back(survivors[0], slow_origin)
+    assert slow_origin.peak == 6
+
+
+def test_a_frozen_daemon_loses_its_slots_and_rejoins(fleet, loaded, slow_origin):
+    victim, *survivors = fleet(3, lease=LEASE, max_requests=6)
+    loads = loaded([victim, *survivors])
+    victim.process.send_signal(signal.SIGSTOP)
+    try:
+        wait_fleet(survivors[0], members=2)
+        flow(loads[1:])
+    finally:
+        victim.process.send_signal(signal.SIGCONT)
+    wait_fleet(survivors[0], members=3)
+    finish(loads)
+    assert slow_origin.peak == 6
+
+
+def test_without_redis_each_takes_its_share_and_then_rejoins(fleet, redis, loaded, slow_origin):
+    proxies = fleet(3, lease=LEASE, max_requests=6)
+    loads = loaded(proxies)
+    redis.close()
+    for proxy in proxies:
+        wait_fleet(proxy, state="degraded", members=3)
+        proxy.wait_log("Redis is unreachable; going on with a share of 1/3")
+        proxy.wait_status(slow_origin.authority, limit=2, held_by="fleet_share")
+    assert "Redis is unreachable" in proxies[0].command("status").stdout
+    flow(loads)
+
+    redis.start()
+    for proxy in proxies:
+        wait_fleet(proxy, state="connected", members=3)
+    finish(loads)
+    assert_all_slots_are_back(proxies[0], slow_origin)
+    assert slow_origin.peak == 6
+
+
+@pytest.mark.parametrize("loss", ["restart", "flush"])
+def test_an_emptied_redis_keeps_the_limit(fleet, redis, loaded, slow_origin, loss):
+    loads = loaded(fleet(3, max_requests=6))
+    if loss == "restart":
+        redis.close()
+        redis.start()
+    else:
+        redis.ask("FLUSHALL")
+    flow(loads)
+    finish(loads)
+    assert slow_origin.peak == 6
+
+
+def test_an_emptied_redis_waits_for_a_member_that_is_late(fleet, redis, http_origin):
+    late, prompt = fleet(2, max_requests=2)
+    origin = http_origin(held=True)
+    send(late, origin)
+    origin.wait_held(1)
+    late.process.send_signal(signal.SIGSTOP)
+    try:
+        redis.close()
+        redis.start()
+        wait_fleet(prompt, state="connected", members=1)
+        wires = [send(prompt, origin) for _ in range(2)]
+        assert wires[0].is_silent(0.6) and origin.held == 1
+    finally:
+        late.process.send_signal(signal.SIGCONT)
+    prompt.wait_status(origin.authority, running=1, queued=1, fleet_running=2)
+
+
+def test_a_daemon_that_is_cut_off_adds_only_its_share(fleet, redis, loaded, slow_origin, closing):
+    relay = closing(Relay(redis))
+    others = fleet(2, lease=LEASE, max_requests=6)
+    [victim] = fleet(lease=LEASE, url=relay.redis_url, max_requests=6)
+    loads = loaded([victim, *others])
+    relay.is_cut = True
+    wait_fleet(victim, state="degraded", members=3)
+    wait_fleet(others[0], members=2)
+    flow(loads)
+    relay.is_cut = False
+    wait_fleet(victim, state="connected", members=3)
+    finish(loads)
+    assert 6 <= slow_origin.peak <= 6 + 2
+
+
+def test_a_long_call_keeps_its_slot_past_a_lease(fleet, http_origin):
+    first, second = fleet(2, lease=1, max_requests=1)
+    origin = http_origin(held=True)
+    send(first, origin)
+    origin.wait_held(1)
+    assert send(second, origin).is_silent(1.5) and origin.held == 1
