@@ -19,3 +19,7 @@ bench-publish:
 
 distclean-local:
 	rm -rf bench-results
+
+EXTRA_PROGRAMS += bench/dispatcher
+BENCH_TOOLS += bench/dispatcher
+bench_dispatcher_LDADD = $(headgate_LDADD)

@@ -1,11 +1,13 @@
 """Every row, in the order of the manual."""
 
 from ..row import Row
-from . import forwarding, idling, observing, queueing, relaying, turns
+from . import fleet, forwarding, idling, limiting, observing, queueing, relaying, turns
 
 _MODULES = (
     forwarding,
     queueing,
+    limiting,
+    fleet,
     relaying,
     turns,
     observing,
