@@ -37,7 +37,7 @@ bool access_admits_client(const struct config *config, const struct address *cli
     return pattern_set_best(config->access.clients, &subject).tier != TIER_NONE;
 }
 
-bool access_needs_password(const struct config *config, UNUSED const struct address *client)
+bool access_needs_password(const struct config *config)
 {
     return config->access.password_file != NULL;
 }

@@ -20,7 +20,7 @@ void reception_begin(struct exchange *exchange)
         exchange_fail(exchange, &stranger);
     else if (via_shows_loop(&fields.list))
         exchange_fail(exchange, &loop);
-    else if (access_needs_password(config, client))
+    else if (access_needs_password(config))
         password_check(exchange, &fields.list);
     else
         reception_route(exchange);
