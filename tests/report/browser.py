@@ -11,6 +11,7 @@ import subprocess
 from harness import wait_until
 
 START_SECONDS = 90
+NO_DESKTOP = {"DBUS_SYSTEM_BUS_ADDRESS": "disabled:", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
 
 
 class Browser:
@@ -23,7 +24,7 @@ class Browser:
                  "--remote-debugging-pipe", "--no-sandbox", "--disable-gpu", "--no-proxy-server",
                  "--disable-background-networking", "--disable-dev-shm-usage", "--hide-scrollbars",
                  f"--user-data-dir={environment['HOME']}/profile"],
-                stdin=far, env=environment | {"TMPDIR": environment["HOME"]},
+                stdin=far, env=environment | NO_DESKTOP | {"TMPDIR": environment["HOME"]},
                 start_new_session=True)
         self._unread = b""
         self._numbers = itertools.count(1)
