@@ -8,6 +8,7 @@ import signal
 import socket
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -55,15 +56,29 @@ def inheriting(*sockets):
     return {"wrapper": ["bash", "-c", script, "bash"], "popen": {"pass_fds": fds}}
 
 
+def get(url):
+    return request("GET", url, {"Host": urlsplit(url).netloc})
+
+
 def fetch(address, url):
     """One request on a connection of its own."""
     with Wire.to(address) as wire:
-        return wire.send(request("GET", url)).read_response()
+        return wire.send(get(url)).read_response()
+
+
+def fetch_through_tunnel(context, address, url):
+    target = urlsplit(url)
+    host = {"Host": target.netloc}
+    with Wire.to(address) as wire:
+        wire.send(request("CONNECT", target.netloc, host))
+        assert wire.read_response("CONNECT").status == 200
+        wire.start_tls(context, target.hostname)
+        return wire.send(request("GET", target.path, host)).read_response()
 
 
 def call(proxy, url, listener=0):
     """Sends a request, and returns the wire on which its answer will come."""
-    return proxy.connect(listener).send(request("GET", url))
+    return proxy.connect(listener).send(get(url))
 
 
 def is_refused(address):
@@ -83,7 +98,8 @@ def reload(proxy, text="", **settings):
 class Crowd:
     """Clients that open a connection for each request. Leaving it raises their first failure."""
 
-    def __init__(self, address, origin, size=6):
+    def __init__(self, address, origin, fetch=fetch, size=6):
+        self._fetch = fetch
         self.answered = 0
         self._leaving = threading.Event()
         self._lock = threading.Lock()
@@ -92,7 +108,7 @@ class Crowd:
     def _work(self, address, origin, number):
         while not self._leaving.is_set():
             path = f"/{number}/{self.answered}"
-            answer = fetch(address, origin.url(path))
+            answer = self._fetch(address, origin.url(path))
             assert (answer.status, answer.text) == (200, path)
             with self._lock:
                 self.answered += 1

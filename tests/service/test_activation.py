@@ -1,12 +1,13 @@
 """Sockets that the daemon inherits."""
 
+import functools
 import signal
 import socket
 
 import pytest
 
 from harness import Proxy, Wire, free_port, request, wait_until
-from stand_ins import Crowd, call, fetch, inheriting, is_refused, reload
+from stand_ins import Crowd, call, fetch, fetch_through_tunnel, get, inheriting, is_refused, reload
 
 
 def name(held):
@@ -105,7 +106,7 @@ def test_clients_that_come_during_a_drain_wait_for_the_next_daemon(activated, he
     origin.wait_held(1)
     first.process.send_signal(signal.SIGTERM)
     first.wait_log("stopping on SIGTERM")
-    late = closing(Wire.to(held.getsockname())).send(request("GET", origin.url("/late")))
+    late = closing(Wire.to(held.getsockname())).send(get(origin.url("/late")))
     origin.release_all()
     assert early.read_response().text == "/early"
     first.wait_exit()
@@ -114,10 +115,16 @@ def test_clients_that_come_during_a_drain_wait_for_the_next_daemon(activated, he
     assert late.read_response().text == "/late"
 
 
+@pytest.mark.parametrize("scheme", ["http", "https"])
 def test_no_request_fails_in_100_reloads_and_10_restarts(activated, held_socket, http_origin,
-                                                         manager):
-    held, origin = held_socket(), http_origin()
-    with Crowd(held.getsockname(), origin) as crowd:
+                                                         manager, ca, scheme):
+    held = held_socket()
+    if scheme == "https":
+        origin = http_origin(name="localhost", tls=ca.server_context("localhost"))
+        client = functools.partial(fetch_through_tunnel, ca.client_context())
+    else:
+        origin, client = http_origin(), fetch
+    with Crowd(held.getsockname(), origin, client) as crowd:
         for _ in range(10):
             proxy = activated(held, env=manager.env)
             for limit in range(1, 11):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Wire, request, wait_until
-from stand_ins import call, is_refused, stuck_worker, suspended
+from harness import Wire, wait_until
+from stand_ins import call, get, is_refused, stuck_worker, suspended
 
 # Far beyond a test's patience: an exit proves that the drain did not run its course.
 ENDLESS = {"drain": 3600}
@@ -18,9 +18,7 @@ def begin_drain(proxy, how=signal.SIGTERM):
 
 
 def assert_told_to_retry(client):
-    answer = client.read_response()
-    assert answer.status == 503 and answer.get("Retry-After") and answer.get("Proxy-Status")
-    assert "stopping" in answer.text
+    client.read_response().assert_error(503, cause="stopping")
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
@@ -113,7 +111,7 @@ def test_clients_in_the_backlog_are_served(headgate, http_origin, closing):
     proxy = headgate(timeouts=ENDLESS)
     with suspended(proxy):
         proxy.process.send_signal(signal.SIGTERM)
-        clients = [closing(Wire.to(proxy.address)).send(request("GET", origin.url(f"/{n}")))
+        clients = [closing(Wire.to(proxy.address)).send(get(origin.url(f"/{n}")))
                    for n in range(200)]
     assert [client.read_response().text for client in clients] == [f"/{n}" for n in range(200)]
     proxy.wait_exit()

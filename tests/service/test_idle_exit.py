@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from harness import Proxy, Wire, in_background, request, wait_until
-from stand_ins import call, fetch, inheriting, reload
+from harness import Proxy, Wire, in_background, wait_until
+from stand_ins import call, fetch, get, inheriting, reload
 
 SHORT = 0.3
 
@@ -70,7 +70,7 @@ def test_a_client_that_has_yet_to_speak_is_not_lost(new_home, held_socket, http_
     with Wire.to(held.getsockname()) as client:
         proxy = Proxy(new_home(), listen=False, exit_on_idle=0.01, **inheriting(held))
         proxy.wait_log("exit_on_idle")
-        assert client.send(request("GET", origin.url("/late"))).read_response().text == "/late"
+        assert client.send(get(origin.url("/late"))).read_response().text == "/late"
     proxy.wait_exit()
 
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 import resource
 import signal
 import time
@@ -100,8 +99,7 @@ def test_closed_standard_streams_never_become_sockets(new_home, manager):
         proxy.stop()
 
 
-def test_the_log_escapes_what_it_quotes(headgate):
-    proxy = headgate()
-    proxy.config_path.write_bytes(b'access_log = "/nonexistent/\\x1b[2J\\n\xff";\n')
-    proxy.process.send_signal(signal.SIGHUP)
-    proxy.wait_log(re.escape(r"/nonexistent/\x1b[2J\x0a\xff"))
+def test_the_log_escapes_what_it_quotes(headgate, tmp_path):
+    path = tmp_path / os.fsdecode(b"\x1b[2J\n\xff.conf")
+    path.touch()
+    assert r"/\x1b[2J\x0a\xff.conf" in headgate(args=["-c", path]).log

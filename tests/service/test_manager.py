@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import SANITIZER, Proxy, free_port, wait_until
-from stand_ins import call, fetch, reload, stuck_worker
+from stand_ins import call, fetch, get, reload, stuck_worker
 
 
 def test_it_is_ready_only_once_it_listens(manager, new_home, http_origin):
@@ -44,7 +44,7 @@ def test_the_status_line_wakes_for_a_kept_connection(headgate, manager, http_ori
     origin = http_origin(held=True)
     client = headgate(env=manager.env).connect()
     for _ in range(2):
-        client.send(f"GET {origin.url()} HTTP/1.1\r\nHost: {origin.authority}\r\n\r\n")
+        client.send(get(origin.url()))
         manager.wait_status("1 running, 0 queued")
         origin.release()
         client.read_response()

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from harness import free_port, request
-from stand_ins import Crowd, call, fetch, is_refused, reload
+from harness import free_port
+from stand_ins import Crowd, call, fetch, get, is_refused, reload
 
 ANYONE_NEARBY = {"clients": ["192.0.2.0/24"]}
 
@@ -46,7 +46,7 @@ def test_rules_change_for_connections_that_are_open(headgate, http_origin):
     assert [client.read_response().status for client in clients] == [200] * 3
 
     reload(proxy, access={"deny": "*"})
-    assert clients[0].send(request("GET", origin.url())).read_response().status == 403
+    assert clients[0].send(get(origin.url())).read_response().status == 403
 
 
 def test_flags_still_override_the_file(headgate):
