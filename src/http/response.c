@@ -213,13 +213,11 @@ nanos response_retry_after(const struct response *response, time_t now)
     return MAX(0, MIN(wait, LONGEST_RETRY_AFTER)) * SECOND;
 }
 
-bool response_write(const struct response *response, struct buffer *out)
+bool response_write(const struct response *response, bool closes, struct buffer *out)
 {
     return buffer_printf(out, "HTTP/1.1 %u %s\r\n", response->status, response->reason) &&
            fields_write(&response->fields, out) &&
            (!response->has_length ||
             buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", response->length)) &&
-           (!response->body_keeps_chunks ||
-            buffer_append_text(out, "Transfer-Encoding: chunked\r\n")) &&
-           buffer_append_text(out, response->status < 200 ? "\r\n" : "Connection: close\r\n\r\n");
+           buffer_append_text(out, closes ? "Connection: close\r\n\r\n" : "\r\n");
 }

@@ -12,9 +12,8 @@ struct response {
     enum framing framing;
     bool has_length; /* also where no body follows, as after HEAD */
     uint64_t length;
-    bool body_keeps_chunks; /* the body's bytes are passed on with their chunk framing */
-    size_t size;            /* of the head on the wire */
-    struct fields fields;   /* without Content-Length */
+    size_t size;          /* of the head on the wire */
+    struct fields fields; /* without Content-Length */
 };
 
 /* The length of the head at the start of `text`, or 0 if its empty line has not come yet. */
@@ -33,5 +32,5 @@ void response_forward(struct response *response, const char *via);
 /* The wait that Retry-After asks for, or -1. `now` is the calendar time. */
 nanos response_retry_after(const struct response *response, time_t now);
 
-/* Appends the head as it goes on the wire. A final one says that the connection will close. */
-bool response_write(const struct response *response, struct buffer *out);
+/* Appends the head as it goes on the wire. */
+bool response_write(const struct response *response, bool closes, struct buffer *out);

@@ -1,3 +1,4 @@
+#include "base/descriptors.h"
 #include "inbound/private.h"
 
 #include <fcntl.h>
@@ -154,6 +155,19 @@ struct stream client_give_up_socket(struct client *client)
     return stream;
 }
 
+bool client_may_stay(const struct client *client)
+{
+    return !client->inbound->draining && !descriptors_are_short();
+}
+
+bool client_park(struct client *client)
+{
+    if (!client_detach(client, client->inbound->dead_socket))
+        return false;
+    client_enter(client, CLIENT_PARKED);
+    return true;
+}
+
 /* Once used, libmicrohttpd's pool is resident in full; a parked connection has none. */
 static void settle(struct client *client)
 {
@@ -162,9 +176,7 @@ static void settle(struct client *client)
         client_enter(client, CLIENT_AWAITS_HEAD);
     else if (client->inbound->draining || client->has_hung_up)
         client_close(client);
-    else if (ahead == 0 && client_detach(client, client->inbound->dead_socket))
-        client_enter(client, CLIENT_PARKED);
-    else
+    else if (ahead != 0 || !client_park(client))
         client_enter(client, CLIENT_IDLE);
 }
 
@@ -227,7 +239,8 @@ static void on_events(struct ev_loop *ev UNUSED, ev_io *poller, int events UNUSE
     for (int i = 0; i < count; i++) {
         struct client *client = ready[i].data.ptr;
         struct request *request = client->request;
-        bool lingers = request && request->is_direct && request->end != REPLY_GOES_ON;
+        bool lingers = request && request->is_direct && request->end != REPLY_GOES_ON &&
+                       (!request->stays_open || request->is_delivered);
         if (client->stage == CLIENT_PARKED)
             unpark(client);
         else if (ready[i].events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) && !lingers)

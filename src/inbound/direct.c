@@ -1,6 +1,6 @@
 /*
  * Interim responses, and final ones that libmicrohttpd cannot send, are written straight to the
- * socket. After a final one the connection closes.
+ * socket. After a final one libmicrohttpd cannot go on, so the connection is parked or closed.
  */
 #include "inbound/private.h"
 
@@ -14,6 +14,15 @@ static const nanos LINGER = 2 * SECOND;
 enum {
     DISCARD_AT_ONCE = 1024 * 1024
 };
+
+bool direct_begin(struct request *request)
+{
+    request->stays_open =
+        request->upload == UPLOAD_DONE && request->is_valid && request->head.is_persistent &&
+        request->response->framing <= FRAMING_SIZED && client_may_stay(request->client) &&
+        client_bytes_ahead(request->client) == 0;
+    return response_write(request->response, !request->stays_open, &request->direct);
+}
 
 /* False if the connection has failed. */
 static bool send_backlog(struct request *request)
@@ -48,7 +57,15 @@ static void wind_down(struct request *request)
             request_drop(request);
             return;
         }
+        if (request->end == REPLY_FINISHED && request->stays_open && client_may_stay(client) &&
+            client_park(client))
+            return;
         shutdown(client->stream.fd, SHUT_WR);
+    }
+    /* Whatever comes meanwhile is the next request. */
+    if (!is_sent && request->stays_open) {
+        client_watch(client, EPOLLOUT);
+        return;
     }
     if (!discard_input(client)) {
         client_close(client);
@@ -63,7 +80,7 @@ void direct_flush(struct task *flush)
 {
     struct request *request = CONTAINER_OF(flush, struct request, flush);
     struct client *client = request->client;
-    if (client->stage == CLIENT_CLOSES)
+    if (client->stage != CLIENT_BUSY)
         return;
     if (!send_backlog(request)) {
         client_close(client);

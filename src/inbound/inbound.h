@@ -52,9 +52,6 @@ void request_get_fields(const struct request *request, struct request_fields *fi
 /* Lets the body come, with a 100 Continue first if the client waits for one. */
 void request_read_body(struct request *request);
 
-/* Whether the request's head leaves room for this response's. */
-bool request_has_room_for(const struct request *request, const struct response *response);
-
 /* Takes over a head: any number of interim ones, then the final one or a 101. */
 void request_respond(struct request *request, struct response *response);
 /* Takes all of the bytes or, if too many are waiting to be sent, none. */

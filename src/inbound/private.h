@@ -82,7 +82,7 @@ struct request {
 
     struct response *response;   /* the final one */
     struct MHD_Response *queued; /* once libmicrohttpd has it */
-    bool is_direct, is_delivered, writer_waits;
+    bool is_direct, stays_open, is_delivered, writer_waits;
     enum reply_end end;
     struct buffer body;     /* for libmicrohttpd to send */
     struct buffer direct;   /* for direct.c to send */
@@ -106,6 +106,10 @@ void client_set_deadline(struct client *client, nanos delay);
 /* Asks for one report of these epoll events, or of a hang-up, to direct_flush. */
 void client_watch(struct client *client, uint32_t events);
 void client_close(struct client *client);
+/* Whether it may be kept alive after this response. */
+bool client_may_stay(const struct client *client);
+/* Takes it from libmicrohttpd until its next request. It must have no bytes ahead. */
+bool client_park(struct client *client);
 /* Bytes that libmicrohttpd has read beyond the requests that it has parsed; -1 if unknown. */
 int64_t client_bytes_ahead(const struct client *client);
 /* Puts `stand_in` in libmicrohttpd's hands in place of the socket, which stays the client's. */
@@ -126,6 +130,8 @@ enum MHD_Result reply_submit(struct request *request, unsigned status, struct MH
 /* Tells a writer that waits that there is room, if there is. */
 void reply_offer_room(struct request *request);
 
+/* Writes the final head. False for lack of memory. */
+bool direct_begin(struct request *request);
 void direct_flush(struct task *flush);
 
 enum MHD_Result takeover_connect(struct request *request);

@@ -1,4 +1,3 @@
-#include "base/descriptors.h"
 #include "inbound/private.h"
 
 #include <stdlib.h>
@@ -10,14 +9,6 @@ enum {
     POOL_SLACK = 1024,
 };
 
-bool request_has_room_for(const struct request *request, const struct response *response)
-{
-    /* Each field may gain a space and a carriage return. */
-    size_t size = response->size + 2 * response->fields.count;
-    return request->head.size + response->size <= LARGEST_HEAD_PAIR &&
-           request->pool_used + size + POOL_SLACK <= POOL_SIZE;
-}
-
 static void wake(struct request *request)
 {
     if (request->is_direct || buffer_size(&request->direct) > 0)
@@ -27,22 +18,25 @@ static void wake(struct request *request)
 }
 
 /*
- * libmicrohttpd cannot respond before it has read the whole request, and it gives a head without a
- * body either a length or a last chunk.
+ * libmicrohttpd cannot respond before it has read the whole request, gives a head without a body
+ * either a length or a last chunk, and closes silently on a head that does not fit in its pool.
  */
 static bool must_go_directly(const struct request *request, const struct response *response)
 {
     bool lacks_framing = response->framing == FRAMING_NONE && !response->has_length &&
                          response->status != 204 && response->status != 101;
+    /* Each field may gain a space and a carriage return. */
+    size_t size = response->size + 2 * response->fields.count;
+    bool fits = request->pool_used + size + POOL_SLACK <= POOL_SIZE;
     return request->upload != UPLOAD_DONE || !request->is_valid || lacks_framing ||
-           response->body_keeps_chunks;
+           (!fits && response->status != 101);
 }
 
 static void send_interim(struct request *request, struct response *response)
 {
     bool is_wanted = !request->head.is_http_1_0 && buffer_size(&request->direct) < LARGEST_HEAD &&
                      !(response->status == 100 && request->head.expects_continue);
-    if (is_wanted && !response_write(response, &request->direct))
+    if (is_wanted && !response_write(response, false, &request->direct))
         request_drop(request);
     else if (is_wanted)
         wake(request);
@@ -57,7 +51,7 @@ void request_respond(struct request *request, struct response *response)
     }
     request->response = response;
     request->is_direct = must_go_directly(request, response);
-    if (request->is_direct && !response_write(response, &request->direct))
+    if (request->is_direct && !direct_begin(request))
         request_drop(request);
     else
         wake(request);
@@ -210,7 +204,7 @@ static struct MHD_Response *create_reply(struct request *request)
 enum MHD_Result reply_queue(struct request *request)
 {
     struct MHD_Response *reply = create_reply(request);
-    if (reply && (request->client->inbound->draining || descriptors_are_short()))
+    if (reply && !client_may_stay(request->client))
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     return reply_submit(request, request->response->status, reply);
 }

@@ -218,7 +218,7 @@ enum MHD_Result request_on_step(void *context UNUSED, struct MHD_Connection *con
                                 const char *upload, size_t *upload_size, void **slot)
 {
     struct request *request = *slot;
-    if (!request || request->client->stage == CLIENT_CLOSES)
+    if (!request || request->client->stage >= CLIENT_PARKED)
         return request && request->client->is_suspended ? MHD_YES : MHD_NO;
 
     if (!request->is_read) {
@@ -276,5 +276,6 @@ void request_on_completed(void *context UNUSED, struct MHD_Connection *connectio
     free(request);
     *slot = NULL;
     client->request = NULL;
-    client_enter(client, CLIENT_RESTS);
+    if (client->stage != CLIENT_PARKED)
+        client_enter(client, CLIENT_RESTS);
 }

@@ -76,7 +76,7 @@ static bool on_head(void *owner, struct response *response, struct fault *fault)
             free(response);
             return true;
         }
-        if (!request_has_room_for(exchange->request, response)) {
+        if (request_head(exchange->request)->size + response->size > LARGEST_HEAD_PAIR) {
             free(response);
             return fault_set(fault, OUTCOME_RESPONSE_TOO_LARGE,
                              "the heads of the request and the response are larger than %d KiB "

@@ -21,9 +21,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose UNUSED,
     if (!endpoint_from_socket(&address->addr, &peer) || !attempt_may_use(attempt, &peer))
         return CURL_SOCKET_BAD;
 
-    /* What was said against an earlier address of the name is not why this one may fail. */
-    attempt->fault.outcome = OUTCOME_OK;
-    int fd = sockets_open(attempt->upstream, address, &peer, attempt->is_pooled);
+    int fd = sockets_open(attempt->upstream, address, &peer, &attempt->opened);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
         attempt->fault = fault_no_descriptors;
     else if (fd < 0 && (errno == ENOMEM || errno == ENOBUFS))
@@ -112,6 +110,7 @@ bool attempt_start(struct attempt *attempt)
 void attempt_stop(struct attempt *attempt)
 {
     curl_multi_remove_handle(attempt->upstream->multi, attempt->easy);
+    sockets_forget_opened(&attempt->opened);
 }
 
 void fault_set_idle(struct fault *fault, nanos limit)
@@ -197,7 +196,10 @@ void attempt_end(CURL *easy, CURLcode result)
         attempt->on_end(attempt, NULL);
         return;
     }
-    if (attempt->fault.outcome == OUTCOME_OK)
+    /* One of a name's addresses may have been refused, and another have failed later on. */
+    bool was_stopped = result == CURLE_COULDNT_CONNECT || result == CURLE_ABORTED_BY_CALLBACK ||
+                       result == CURLE_WRITE_ERROR;
+    if (!was_stopped || attempt->fault.outcome == OUTCOME_OK)
         explain(attempt, result);
     /* A copy, since the attempt may be freed or reused before the fault has been told. */
     const struct fault fault = attempt->fault;

@@ -12,6 +12,7 @@ struct attempt {
 
     struct route route;
     bool has_parent, has_http_parent;
+    struct socket *opened;
     struct curl_slist *parent_fields;
     struct fault fault; /* set by a callback that stops the attempt; else OUTCOME_OK */
     char detail[CURL_ERROR_SIZE];

@@ -17,10 +17,11 @@ struct socket {
     ev_io watcher;
     struct upstream *upstream;
     int fd;
-    bool is_ours; /* else it is the resolver's, which libcurl opens and closes itself */
-    bool is_wanted, is_kept, was_used, is_named;
+    bool is_wanted, is_kept;
+    bool is_pooled; /* it has carried a request, and is known by its ends */
     struct ends ends;
     UT_hash_handle by_fd, by_ends;
+    struct socket **opened; /* the list that it is on; with neither, it is the resolver's */
     struct socket *prev, *next;
 };
 
@@ -48,10 +49,10 @@ static void forget(struct socket *socket)
     struct sockets *sockets = &socket->upstream->sockets;
     ev_io_stop(socket->upstream->loop->ev, &socket->watcher);
     HASH_DELETE(by_fd, sockets->by_fd, socket);
-    if (socket->is_named)
+    if (socket->is_pooled)
         HASH_DELETE(by_ends, sockets->by_ends, socket);
-    if (socket->prev)
-        DL_DELETE(sockets->unnamed, socket);
+    if (socket->opened)
+        DL_DELETE(*socket->opened, socket);
     free(socket);
 }
 
@@ -71,15 +72,16 @@ static struct socket *remember(struct upstream *upstream, int fd)
 }
 
 int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
-                 const struct endpoint *peer, bool pooled)
+                 const struct endpoint *peer, struct socket **opened)
 {
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC | SOCK_NONBLOCK,
                     address->protocol);
     if (fd < 0)
         return CURL_SOCKET_BAD;
 
-    /* libcurl may close the resolver's descriptor before it says that it has done with it. */
+    /* When libcurl has just closed this number, it believes that it is still being watched. */
     struct socket *socket = find(upstream, fd);
+    int events = socket && socket->is_wanted ? socket->watcher.events & (EV_READ | EV_WRITE) : 0;
     if (socket)
         forget(socket);
     socket = remember(upstream, fd);
@@ -88,11 +90,18 @@ int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
         errno = ENOMEM;
         return CURL_SOCKET_BAD;
     }
-    socket->is_ours = true;
+    socket->is_wanted = events != 0;
+    loop_watch(upstream->loop, &socket->watcher, events);
     socket->ends.peer = *peer;
-    if (pooled)
-        DL_APPEND(upstream->sockets.unnamed, socket);
+    socket->opened = opened;
+    DL_APPEND(*opened, socket);
     return fd;
+}
+
+void sockets_forget_opened(struct socket **opened)
+{
+    while (*opened)
+        forget(*opened);
 }
 
 int sockets_close(void *context, curl_socket_t fd)
@@ -109,18 +118,20 @@ int sockets_watch(CURL *easy UNUSED, curl_socket_t fd, int what, void *context,
 {
     struct upstream *upstream = context;
     struct socket *socket = find(upstream, fd);
-    if (what == CURL_POLL_REMOVE) {
+    if (what == CURL_POLL_REMOVE && socket) {
+        socket->is_wanted = false;
         /* A pooled connection stays in epoll, which saves two system calls on each request. */
-        if (socket && socket->is_ours)
-            socket->is_wanted = false;
-        else if (socket)
+        if (socket->opened)
+            loop_watch(upstream->loop, &socket->watcher, 0);
+        else if (!socket->is_pooled)
             forget(socket);
-        return 0;
     }
-
     /* An error from here would end every transfer. Unwatched, this one times out alone. */
-    if (!socket && !(socket = remember(upstream, fd)))
+    if (what == CURL_POLL_REMOVE || (!socket && !(socket = remember(upstream, fd))))
         return 0;
+
+    if (!ev_is_active(&socket->watcher))
+        ev_io_set(&socket->watcher, fd, 0);
     socket->is_wanted = true;
     loop_watch(upstream->loop, &socket->watcher,
                (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0));
@@ -134,31 +145,27 @@ void sockets_keep(struct upstream *upstream, int fd)
         socket->is_kept = true;
 }
 
-static struct socket *find_by_ends(struct sockets *sockets, const struct ends *ends)
+static bool has_ends(const struct socket *socket, const struct ends *ends)
 {
-    struct socket *socket = NULL;
-    HASH_FIND(by_ends, sockets->by_ends, ends, sizeof *ends, socket);
-    return socket;
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    struct endpoint local;
+    return endpoint_equal(&socket->ends.peer, &ends->peer) &&
+           getsockname(socket->fd, (struct sockaddr *)&address, &size) == 0 &&
+           endpoint_from_socket((struct sockaddr *)&address, &local) &&
+           local.port == ends->local_port;
 }
 
-static void name_new_connections(struct sockets *sockets, const struct endpoint *peer)
+static bool add_to_pool(struct socket *socket, const struct ends *ends)
 {
-    struct socket *socket = NULL;
-    struct socket *next = NULL;
-    DL_FOREACH_SAFE (sockets->unnamed, socket, next) {
-        struct sockaddr_storage address = {0};
-        socklen_t size = sizeof address;
-        struct endpoint local;
-        if (!endpoint_equal(&socket->ends.peer, peer) ||
-            getsockname(socket->fd, (struct sockaddr *)&address, &size) != 0 ||
-            !endpoint_from_socket((struct sockaddr *)&address, &local) || local.port == 0)
-            continue;
-        DL_DELETE(sockets->unnamed, socket);
-        socket->prev = NULL;
-        socket->ends.local_port = local.port;
-        HASH_ADD(by_ends, sockets->by_ends, ends, sizeof socket->ends, socket);
-        socket->is_named = socket->by_ends.tbl != NULL;
-    }
+    socket->ends = *ends;
+    HASH_ADD(by_ends, socket->upstream->sockets.by_ends, ends, sizeof *ends, socket);
+    if (!socket->by_ends.tbl)
+        return false;
+    DL_DELETE(*socket->opened, socket);
+    socket->opened = NULL;
+    socket->is_pooled = true;
+    return true;
 }
 
 static bool has_unread_bytes(const struct socket *socket, CURL *easy)
@@ -171,26 +178,22 @@ static bool has_unread_bytes(const struct socket *socket, CURL *easy)
     return tls && tls->internals && SSL_has_pending(tls->internals);
 }
 
-bool sockets_vet(struct upstream *upstream, CURL *easy, const struct endpoint *peer,
-                 uint16_t local_port)
+bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
+                 const struct endpoint *peer, uint16_t local_port)
 {
     const struct ends ends = {*peer, local_port};
-    struct socket *socket = find_by_ends(&upstream->sockets, &ends);
-    if (!socket) {
-        name_new_connections(&upstream->sockets, peer);
-        socket = find_by_ends(&upstream->sockets, &ends);
-    }
-    if (!socket)
-        return false;
-    if (socket->was_used && has_unread_bytes(socket, easy)) {
-        socket_reset(socket->fd);
-        /* Its port is free for the next connection. */
-        HASH_DELETE(by_ends, upstream->sockets.by_ends, socket);
-        socket->is_named = false;
-        return false;
-    }
-    socket->was_used = true;
-    return true;
+    struct socket *socket = NULL;
+    DL_FOREACH (*opened, socket)
+        if (has_ends(socket, &ends))
+            return add_to_pool(socket, &ends);
+
+    HASH_FIND(by_ends, upstream->sockets.by_ends, &ends, sizeof ends, socket);
+    if (!socket || !has_unread_bytes(socket, easy))
+        return socket != NULL;
+    socket_reset(socket->fd);
+    /* Its port is free for the next connection. */
+    forget(socket);
+    return false;
 }
 
 void sockets_forget_all(struct upstream *upstream)

@@ -5,17 +5,22 @@
 
 #include <curl/curl.h>
 
+struct socket;
 struct upstream;
 
 struct sockets {
     struct socket *by_fd;
-    struct socket *by_ends; /* pooled ones, once their local port is known */
-    struct socket *unnamed; /* pooled ones before that */
+    struct socket *by_ends; /* those that have carried a request */
 };
 
-/* Gives CURL_SOCKET_BAD and errno on failure. */
+/*
+ * Gives CURL_SOCKET_BAD and errno on failure. Until it carries a request the socket is on the list
+ * `opened`, since libcurl 7.88 closes one that never connected without saying so.
+ */
 int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
-                 const struct endpoint *peer, bool pooled);
+                 const struct endpoint *peer, struct socket **opened);
+/* For when the handle that opened them has stopped. */
+void sockets_forget_opened(struct socket **opened);
 
 /* libcurl's callbacks; the context is the upstream. */
 int sockets_close(void *context, curl_socket_t fd);
@@ -29,7 +34,7 @@ void sockets_keep(struct upstream *upstream, int fd);
  * origin sent after its last response for the answer to the next client; such a connection is
  * reset instead, and libcurl will find it dead.
  */
-bool sockets_vet(struct upstream *upstream, CURL *easy, const struct endpoint *peer,
-                 uint16_t local_port);
+bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
+                 const struct endpoint *peer, uint16_t local_port);
 
 void sockets_forget_all(struct upstream *upstream);

@@ -19,7 +19,7 @@ enum {
 struct progress {
     const struct order_events *events;
     void *owner; /* NULL once released */
-    bool is_idempotent, is_private;
+    bool is_idempotent, is_private, sends_chunks;
     bool was_sent, was_redialled, needs_redial, has_final_head;
     bool upload_began, upload_ended, sender_waits, out_of_memory;
     int paused; /* CURLPAUSE_RECV and CURLPAUSE_SEND, where the reason still holds */
@@ -61,7 +61,9 @@ void transfer_cancel(struct transfer *transfer)
     buffer_free(&transfer->now.upload);
     curl_slist_free_all(transfer->now.trailers);
 
-    if (transfer->now.is_private || transfer->now.was_redialled ||
+    /* After a chunked upload, a handle of libcurl 7.88 would write outside its buffer. */
+    const struct progress *now = &transfer->now;
+    if (now->is_private || now->was_redialled || now->sends_chunks ||
         upstream->spare_count == MOST_SPARE) {
         destroy(transfer);
         return;
@@ -132,6 +134,12 @@ static void on_attempt_end(struct attempt *attempt, const struct fault *fault)
     if (transfer->now.needs_redial) {
         if (transfer->now.was_redialled || !redial(transfer))
             end(transfer, &fault_no_memory, NULL);
+    } else if (fault && fault->outcome == OUTCOME_NO_MEMORY && transfer->now.was_sent &&
+               !transfer->now.has_final_head) {
+        /* That is what libcurl 7.88 calls a line of more than 100 KiB. */
+        struct fault too_large;
+        head_reader_refuse_size(&too_large);
+        end(transfer, &too_large, NULL);
     } else if (fault || !transfer->now.has_final_head) {
         end(transfer, fault ? fault : &cut_short, NULL);
     } else if (buffer_size(rest) > 0) {
@@ -153,18 +161,21 @@ static int before_sending(void *context, char *peer_address, char *local_address
     struct endpoint peer = {.port = (uint16_t)peer_port};
     attempt->fault.outcome = OUTCOME_OK;
 
+    if (!address_parse(peer_address, &peer.address))
+        return CURL_PREREQFUNC_ABORT;
+    bool is_sound = sockets_vet(attempt->upstream, attempt->easy, &attempt->opened, &peer,
+                                (uint16_t)local_port);
     /* When a reused connection dies unanswered, libcurl would repeat any request. */
     if (transfer->now.was_sent && (!transfer->now.is_idempotent || transfer->now.upload_began)) {
         fault_set(&attempt->fault, OUTCOME_CONNECTION_LOST,
                   "the origin closed the connection without answering");
         return CURL_PREREQFUNC_ABORT;
     }
-    if (!address_parse(peer_address, &peer.address) || !attempt_may_use(attempt, &peer))
+    if (!attempt_may_use(attempt, &peer))
         return CURL_PREREQFUNC_ABORT;
-    if (!sockets_vet(attempt->upstream, attempt->easy, &peer, (uint16_t)local_port)) {
-        transfer->now.needs_redial = true;
+    transfer->now.needs_redial = !is_sound;
+    if (!is_sound)
         return CURL_PREREQFUNC_ABORT;
-    }
     transfer->now.was_sent = true;
     return CURL_PREREQFUNC_OK;
 }
@@ -376,6 +387,7 @@ struct transfer *transfer_start(struct upstream *upstream, const struct order *o
         .owner = order->owner,
         .is_idempotent = method_is_idempotent(order->head->method),
         .is_private = order->pool != NULL,
+        .sends_chunks = order->head->framing == FRAMING_CHUNKED,
         .upload_ended = order->head->framing == FRAMING_NONE,
         .last_moved = clock_now(),
     };

@@ -4,6 +4,7 @@
 #include "upstream/dial.h"
 #include "upstream/head_reader.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,8 +25,8 @@ struct upgrade {
     struct buffer request;
     struct head_reader received; /* heads, then what follows the last */
     bool is_refused;
-    bool is_sized;
-    uint64_t left; /* of a refusal's body, if it is sized */
+    enum framing framing; /* of a refusal's body */
+    uint64_t left;        /* of that, or of its current chunk */
 };
 
 static const struct fault lost = {OUTCOME_CONNECTION_LOST,
@@ -91,7 +92,7 @@ static enum next receive(struct upgrade *upgrade)
     if (size < 0 && errno == EAGAIN)
         return WAIT_TO_READ;
     if (size <= 0)
-        return end(upgrade, size == 0 && upgrade->is_refused && !upgrade->is_sized ? NULL : &lost);
+        return end(upgrade, size == 0 && upgrade->framing == FRAMING_UNTIL_CLOSE ? NULL : &lost);
     if (!head_reader_add(&upgrade->received, data, (size_t)size, &fault))
         return end(upgrade, &fault);
     return GO_ON;
@@ -109,31 +110,51 @@ static enum next read_head(struct upgrade *upgrade)
     bool switches = response->status == 101;
     if (response->status >= 200) {
         upgrade->is_refused = true;
-        upgrade->is_sized = response->framing <= FRAMING_SIZED;
+        upgrade->framing = response->framing;
         upgrade->left = response->framing == FRAMING_SIZED ? response->length : 0;
-        /* Chunks are not parsed here. Seeing that no request follows, the origin will close. */
-        response->body_keeps_chunks = response->framing == FRAMING_CHUNKED;
-        if (response->body_keeps_chunks)
-            shutdown(upgrade->origin.fd, SHUT_WR);
+        if (response->framing == FRAMING_UNTIL_CLOSE)
+            upgrade->left = UINT64_MAX;
     }
     if (!upgrade->events->on_head(upgrade->owner, response, &fault))
         return end(upgrade, &fault);
     return switches ? hand_over(upgrade) : GO_ON;
 }
 
+/* Takes one line: a chunk's size, or the empty one that follows its data. */
+static enum next read_chunk_line(struct upgrade *upgrade)
+{
+    static const struct fault malformed = {OUTCOME_BAD_RESPONSE,
+                                           "the origin's response has a malformed chunk"};
+    struct buffer *text = &upgrade->received.text;
+    const char *line = buffer_data(text);
+    const char *line_end = line ? memchr(line, '\n', buffer_size(text)) : NULL;
+    if (!line_end)
+        return buffer_size(text) < READ_SIZE ? receive(upgrade) : end(upgrade, &malformed);
+
+    if (isxdigit((unsigned char)*line)) {
+        upgrade->left = strtoull(line, NULL, 16);
+        if (upgrade->left == 0)
+            return end(upgrade, NULL);
+    } else if (line_end - line > 1) {
+        return end(upgrade, &malformed);
+    }
+    buffer_drop(text, (size_t)(line_end - line) + 1);
+    return GO_ON;
+}
+
 static enum next pass_refusal(struct upgrade *upgrade)
 {
     struct buffer *body = &upgrade->received.text;
-    if (upgrade->is_sized && upgrade->left == 0)
-        return end(upgrade, NULL);
+    if (upgrade->left == 0)
+        return upgrade->framing == FRAMING_CHUNKED ? read_chunk_line(upgrade) : end(upgrade, NULL);
     if (buffer_size(body) == 0)
         return receive(upgrade);
 
-    size_t size = upgrade->is_sized ? MIN(buffer_size(body), upgrade->left) : buffer_size(body);
+    size_t size = MIN(buffer_size(body), upgrade->left);
     if (!upgrade->events->on_body(upgrade->owner, buffer_data(body), size))
         return WAIT_FOR_ROOM;
     buffer_drop(body, size);
-    upgrade->left -= upgrade->is_sized ? size : 0;
+    upgrade->left -= size;
     return GO_ON;
 }
 
