@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum {
-    TIMED_CALLS = 2000000,
+    TIMED_CALLS = 1000000,
     MAX_REQUESTS = 64,
     HOST_NAME_SIZE = 32,
 };

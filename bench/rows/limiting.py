@@ -40,7 +40,7 @@ http {{
     server {{
         listen {address};
         location = /50 {{ limit_req zone=slow burst=1 nodelay; echo ok; }}
-        location = /2000 {{ limit_req zone=fast burst=20 nodelay; echo ok; }}
+        location = /2000 {{ limit_req zone=fast burst=40 nodelay; echo ok; }}
         location = /slots {{ limit_conn slots {limit}; echo_sleep {delay}; echo ok; }}
     }}
 }}
@@ -139,7 +139,7 @@ def limits(lab: Lab) -> Table:
     return Table(
         "Fitting a server's limits",
         "wrk, curl and Python ask at once, over 40 connections, and the figures come from nginx's "
-        "log. Its `limit_req` has a burst of 1 at 50 a second, and of 20 at 2,000. The adaptive "
+        "log. Its `limit_req` has a burst of 1 at 50 a second, and of 40 at 2,000. The adaptive "
         "run lasts 6 s, its search included, and the others 3 s.",
         ["nginx allows", "headgate has", "Used", "Refusals", "Most in one second"],
         [_rate_row(lab, 50, 51), _rate_row(lab, 2000, 2060), _adaptive_row(lab)])
