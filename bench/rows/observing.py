@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from http.client import HTTPConnection
@@ -13,7 +13,7 @@ from tempfile import TemporaryFile
 from .. import client, load, origins
 from ..lab import Lab
 from ..markdown import number, verdict
-from ..process import expect, wait_until
+from ..process import Command, expect, wait_until
 from ..proxy import Headgate, Settings, output_of
 from ..results import Table
 from ..row import Study
@@ -63,17 +63,16 @@ def _fetch(connection: HTTPConnection) -> None:
     client.expect_answer(connection, origins.body(origins.KIB))
 
 
-def _slowest_request_during(proxy: Headgate, arguments: Sequence[str]) -> float:
-    # The command shares a core with this client, and must not be what delays it.
-    command = ["chrt", "--idle", "0", proxy.binary, *arguments, "-c", proxy.configuration]
+def _slowest_request_during(proxy: Headgate, command: Command) -> float:
     with client.connect(proxy) as connection, TemporaryFile() as output:
         _fetch(connection)
-        with subprocess.Popen(command, stdout=output) as status:
+        # The command shares a core with this client, and must not be what delays it.
+        with subprocess.Popen(["chrt", "--idle", "0", *command], stdout=output) as running:
             delays = [0.0]
-            while status.poll() is None:
+            while running.poll() is None:
                 delays.append(_milliseconds(partial(_fetch, connection)))
                 time.sleep(0.0005)
-    expect(status.returncode == 0, "status failed")
+    expect(running.returncode == 0, f"{command} failed")
     return max(delays)
 
 
@@ -91,10 +90,13 @@ def long_line(lab: Lab) -> Table:
             expect(proxy.command(*arguments).count(origins.DOMAIN) >= HOSTS, "hosts are missing")
             answer = median(_milliseconds(partial(proxy.command, *arguments))
                             for _ in range(REPEATS))
-            stall = median(_slowest_request_during(proxy, arguments) for _ in range(REPEATS))
+            command = [proxy.binary, *arguments, "-c", proxy.configuration]
+            stall = median(_slowest_request_during(proxy, command) for _ in range(REPEATS))
             name = f"`{' '.join(arguments)}`"
             rows += [_row(f"{name} answers in", answer, 100, "ms"),
                      _row(f"Slowest request during {name}", stall, 5, "ms")]
+        noise = median(_slowest_request_during(proxy, ["sleep", "0.05"]) for _ in range(REPEATS))
+        rows.append(["Slowest request in 50 ms without `status`", f"{number(noise)} ms", ""])
     return Table(
         "Status of a long line",
         f"{HOSTS:,} hosts have one waiting call each. The time is the whole command's. Meanwhile "

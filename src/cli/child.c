@@ -128,6 +128,17 @@ static int spawn(struct child *child, char **arguments, char **environment)
     return error;
 }
 
+/* So that the other end of a pipe sees the command close it. */
+static void give_up_streams(void)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (nothing < 0)
+        return;
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    close(nothing);
+}
+
 int child_start(struct child *child, struct loop *loop, char **arguments, char **environment)
 {
     sigset_t relayed = relayed_signals();
@@ -141,6 +152,7 @@ int child_start(struct child *child, struct loop *loop, char **arguments, char *
         cli_failure("cannot run %s: %s", arguments[0], strerror(error));
         return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
+    give_up_streams();
     ev_io_init(&child->signals, on_signal, signals, EV_READ);
     ev_io_start(loop->ev, &child->signals);
     return EXIT_SUCCESS;

@@ -28,7 +28,7 @@ struct child {
     struct rlimit descriptors;
 };
 
-/* Before any thread or service starts. From now on signals wait for the command. */
+/* Before the service starts. From now on signals wait for the command. */
 void child_prepare(struct child *child);
 
 /* Returns EXIT_SUCCESS, or says why it cannot start and returns the status that a shell would. */

@@ -120,11 +120,20 @@ void progress_hide(struct progress *progress)
     progress->rows = 0;
 }
 
+/* A row's worth of spaces wraps only if the cursor is not at the margin. */
+static void end_open_line(int terminal)
+{
+    struct winsize window;
+    if (may_draw(terminal, &window))
+        dprintf(STDERR_FILENO, "%*s\r" ERASE_LINE, window.ws_col, "");
+}
+
 void progress_stop(struct progress *progress)
 {
     if (!progress->service)
         return;
     progress_hide(progress);
+    end_open_line(progress->terminal);
     service_unwatch(progress->service, &progress->busy);
     ev_timer_stop(service_loop(progress->service)->ev, &progress->redraw);
     close(progress->terminal);

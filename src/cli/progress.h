@@ -27,6 +27,7 @@ struct progress {
 /* Does nothing unless standard error is a terminal. The line appears after the first call. */
 void progress_start(struct progress *progress, struct service *service);
 
-/* These two do nothing to a zeroed one. The first lasts until the next redraw. */
+/* These two do nothing to a zeroed one. The first lasts until the next redraw; the second leaves
+ * the cursor at the start of a line, for the summary. */
 void progress_hide(struct progress *progress);
 void progress_stop(struct progress *progress);

@@ -72,6 +72,7 @@ static int start_command(struct run *run)
 /* EXIT_SUCCESS if the command ran, however it ended. */
 static int serve_command(struct run *run, struct config *config)
 {
+    child_prepare(&run->child);
     struct config_error error;
     const struct service_options options = {.on_stopped = &run->stopped};
     run->service = service_start(&run->loop, config, &options, &error);
@@ -120,7 +121,6 @@ static int run_command(const struct invocation *invocation)
         .child.notify = on_child,
         .stopped.run = on_stopped,
     };
-    child_prepare(&run.child);
 
     int status = load_and_serve(invocation, &run);
     if (status != EXIT_SUCCESS)

@@ -46,7 +46,8 @@ static uint64_t take_carried(struct tunnel *tunnel, enum side from)
 
 static void report_carried(struct tunnel *tunnel)
 {
-    report_bytes(take_carried(tunnel, SIDE_CLIENT), take_carried(tunnel, SIDE_ORIGIN));
+    report_bytes(tunnel->host, take_carried(tunnel, SIDE_CLIENT),
+                 take_carried(tunnel, SIDE_ORIGIN));
 }
 
 static void report_ticket(struct tunnel *tunnel, const struct ticket *ticket, enum outcome outcome)

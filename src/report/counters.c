@@ -80,13 +80,19 @@ static size_t find_slot(const char *host)
     return (size_t)(slot - slots);
 }
 
-void tally_add(struct tally *sum, const struct tally *part)
+static void tally_add(struct tally *sum, const struct tally *part)
 {
     sum->calls += part->calls;
     sum->errors += part->errors;
     sum->bytes_up += part->bytes_up;
     sum->bytes_down += part->bytes_down;
     sum->longest_wait = MAX(sum->longest_wait, part->longest_wait);
+}
+
+static void count(const char *host, const struct tally *part)
+{
+    tally_add(&counters.total, part);
+    tally_add(&counters.hosts[find_slot(host)].tally, part);
 }
 
 static void add_to_histogram(struct histogram *histogram, nanos duration)
@@ -108,8 +114,7 @@ void counters_add_call(const struct call_record *record)
         .longest_wait = record->wait,
     };
     pthread_mutex_lock(&lock);
-    tally_add(&counters.total, &call);
-    tally_add(&counters.hosts[find_slot(record->host)].tally, &call);
+    count(record->host, &call);
     counters.outcomes[record->outcome]++;
     counters.responses[record->status / 100 % STATUS_CLASSES]++;
     if (record->started || record->wait > 0)
@@ -119,11 +124,10 @@ void counters_add_call(const struct call_record *record)
     pthread_mutex_unlock(&lock);
 }
 
-void counters_add_bytes(uint64_t up, uint64_t down)
+void counters_add_bytes(const char *host, uint64_t up, uint64_t down)
 {
     pthread_mutex_lock(&lock);
-    counters.total.bytes_up += up;
-    counters.total.bytes_down += down;
+    count(host, &(struct tally){.bytes_up = up, .bytes_down = down});
     pthread_mutex_unlock(&lock);
 }
 

@@ -31,8 +31,6 @@ struct tally {
     nanos longest_wait;
 };
 
-void tally_add(struct tally *sum, const struct tally *part);
-
 struct host_tally {
     struct tally tally;
     char name[AUTHORITY_TEXT_SIZE]; /* empty if the slot is free */
@@ -47,7 +45,7 @@ struct counters {
 };
 
 void counters_add_call(const struct call_record *record);
-void counters_add_bytes(uint64_t up, uint64_t down);
+void counters_add_bytes(const char *host, uint64_t up, uint64_t down);
 
 /* The index in `hosts` under which this host is counted from now on. */
 size_t counters_host_slot(const char *host);

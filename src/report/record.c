@@ -14,9 +14,9 @@ void report_call(const struct call_record *record)
     access_log_write(record);
 }
 
-void report_bytes(uint64_t up, uint64_t down)
+void report_bytes(const char *host, uint64_t up, uint64_t down)
 {
-    counters_add_bytes(up, down);
+    counters_add_bytes(host, up, down);
 }
 
 void report_gauge(enum gauge gauge, int change)

@@ -22,7 +22,7 @@ struct call_record {
 void report_call(const struct call_record *record);
 
 /* Bytes that a tunnel carried outside any call. */
-void report_bytes(uint64_t up, uint64_t down);
+void report_bytes(const char *host, uint64_t up, uint64_t down);
 
 enum gauge {
     GAUGE_WORKERS,

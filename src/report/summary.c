@@ -29,23 +29,40 @@ static void print_row(FILE *out, int width, const struct host_tally *host)
             cell_duration(tally->longest_wait).text);
 }
 
+/* All but the first hosts, by subtraction: in a long run some have given up their slots. */
+static struct host_tally the_rest(const struct counters *counters, size_t first)
+{
+    struct host_tally rest = counters->hosts[OTHER_HOSTS];
+    rest.tally = counters->total;
+    rest.tally.longest_wait = 0;
+    for (size_t i = 0; i < first; i++) {
+        const struct tally *shown = &counters->hosts[i].tally;
+        rest.tally.calls -= shown->calls;
+        rest.tally.errors -= shown->errors;
+        rest.tally.bytes_up -= shown->bytes_up;
+        rest.tally.bytes_down -= shown->bytes_down;
+    }
+    for (size_t i = first; i < HOST_SLOTS; i++)
+        rest.tally.longest_wait =
+            MAX(rest.tally.longest_wait, counters->hosts[i].tally.longest_wait);
+    return rest;
+}
+
 static void print_hosts(FILE *out, struct counters *counters)
 {
     struct host_tally *hosts = counters->hosts;
     qsort(hosts, NAMED_HOSTS, sizeof *hosts, most_calls_first);
-    struct host_tally *other = &hosts[OTHER_HOSTS];
-    for (size_t i = MOST_HOST_ROWS; i < NAMED_HOSTS; i++)
-        tally_add(&other->tally, &hosts[i].tally);
-
     size_t rows = 0;
-    int width = cell_widen(0, other->name);
+    int width = cell_widen(0, hosts[OTHER_HOSTS].name);
     for (; rows < MOST_HOST_ROWS && hosts[rows].tally.calls; rows++)
         width = cell_widen(width, hosts[rows].name);
+
     fprintf(out, "  %-*s   CALLS  ERRORS      SENT  RECEIVED  LONGEST WAIT\n", width, "HOST");
     for (size_t i = 0; i < rows; i++)
         print_row(out, width, &hosts[i]);
-    if (other->tally.calls)
-        print_row(out, width, other);
+    struct host_tally rest = the_rest(counters, rows);
+    if (rest.tally.calls)
+        print_row(out, width, &rest);
 }
 
 static void print_errors(FILE *out, const struct counters *counters)

@@ -49,9 +49,14 @@ def private_run(network):
 
 
 @pytest.fixture
-def other_users():
+def public_program(new_home):
+    """A copy that other users can run, in a tree of directories that they can enter."""
     if int(Path("/proc/self/uid_map").read_text().split()[2]) <= STRANGER:
         pytest.skip("only root can act as other users")
+    home = new_home()
+    for directory in (home, home.parent):
+        directory.chmod(0o755)
+    return shutil.copy(BINARY, home)
 
 
 @pytest.mark.parametrize("order", ORDERS, ids=lambda order: order[0])
@@ -131,23 +136,44 @@ def test_a_named_socket_that_cannot_be_had_stops_the_start(headgate, cli, named,
     assert path.stat() == before
 
 
-def test_only_the_owner_its_group_and_root_are_obeyed(other_users, headgate, named):
+def test_only_the_owner_its_group_and_root_are_obeyed(public_program, headgate, named):
     path, file = named
-    program = shutil.copy(BINARY, path.parent)
-    for directory in (path.parent, path.parent.parent):
-        directory.chmod(0o755)
+    path.parent.chmod(0o755)
     proxy = headgate(control_socket=path, popen={"umask": 0, "group": GROUP})
     assert stat.S_IMODE(path.stat().st_mode) == 0o660
 
     def pause_as(user, *groups):
-        return subprocess.run([program, "pause", "-c", file], user=user, group=STRANGER,
-                              extra_groups=groups, env=proxy.env, capture_output=True, text=True)
+        return subprocess.run([public_program, "pause", "-c", file], env=proxy.env, text=True,
+                              user=user, group=STRANGER, extra_groups=groups, capture_output=True)
 
     refused = pause_as(STRANGER)
     assert refused.returncode == 1 and "permission denied" in refused.stderr
     assert not proxy.status()["paused"]
     assert pause_as(STRANGER, GROUP).returncode == pause_as(0).returncode == 0
     assert proxy.status()["paused"]
+
+
+@pytest.mark.parametrize("prepared, place", [
+    ("true", "/tmp/headgate-{user}/control"),
+    ("install -d -m 700 -o {user} /run/user/{user}", "/run/user/{user}/headgate/control"),
+    ("install -d -m 777 /tmp/headgate-{user}", None),
+])
+def test_a_user_without_the_variable_gets_a_private_place(public_program, private_run, environment,
+                                                          prepared, place):
+    script = f"""
+        exec 3<{public_program}
+        mount -t tmpfs none /tmp && {prepared} && cat <&3 >/tmp/program && chmod 755 /tmp/program
+        as_user="setpriv --reuid {{user}} --regid {{user}} --clear-groups /tmp/program"
+        $as_user serve -c /dev/null --listen 127.0.0.1:0 2>/tmp/log &
+        until grep -qs "listening on" /tmp/log; do kill -0 $! || exit; sleep 0.01; done
+        $as_user status; kill $!; wait; cat /tmp/log""".format(user=STRANGER)
+    plain = {name: value for name, value in environment.items() if not name.startswith("XDG_")}
+    output = subprocess.run(["unshare", "--mount", "sh", "-c", script], env=plain, cwd="/",
+                            stdout=subprocess.PIPE, text=True, timeout=PATIENCE).stdout
+    if place:
+        assert output.startswith("0/64 running") and place.format(user=STRANGER) in output
+    else:
+        assert "serving without one" in output and "0/64 running" not in output
 
 
 @pytest.mark.parametrize("path", ["/pause", "/cancel", "/limit?limit=1", "/reload"])

@@ -57,11 +57,12 @@ def test_the_command_is_limited_and_summed_up(start, http_origin, flags, limit):
 
 
 def test_https_goes_through_it_too(cli, http_origin, ca):
-    origin = http_origin(tls=ca.server_context("127.0.0.1"))
+    body = "x" * 2**20
+    origin = http_origin(lambda _: response(body=body), tls=ca.server_context("127.0.0.1"))
     result = cli("run", "--", *CURL, "--cacert", ca.file, origin.url("/[1-3]"))
-    assert (result.returncode, result.stdout) == (0, "/1/2/3")
+    assert (result.returncode, result.stdout == 3 * body) == (0, True)
     [row] = summary_rows(result.stderr)
-    assert (row[0], row[2]) == (origin.authority, "0") and int(row[1]) >= 1
+    assert (row[0], row[2], row[4]) == (origin.authority, "0", "3.0MiB")
 
 
 def test_the_summary_names_failures_and_stays_short(network, cli, http_origin):
@@ -93,6 +94,14 @@ def test_streams_and_arguments_are_the_commands(cli):
     result = cli("run", "-q", "sh", "-c", script, "sh", "--help", "", "--", "a b", input="in")
     assert (result.returncode, result.stdout, result.stderr) == (42, "in[--help][][--][a b]",
                                                                  "err\n")
+
+
+def test_a_pipe_sees_the_command_close_it(start):
+    process = start("--", "sh", "-c", "exec <&- >&- sleep 100")
+    assert process.stdout.read() == ""
+    with pytest.raises(BrokenPipeError):
+        os.write(process.stdin.fileno(), b"x")
+    assert process.poll() is None
 
 
 def test_the_command_inherits_what_it_would_have_without_run(environment):
@@ -176,6 +185,14 @@ def test_it_ends_with_the_command_and_leaves_nothing(start, http_origin, environ
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(address)
     assert set(home.rglob("*")) == files
+
+
+def test_a_stalled_name_lookup_does_not_outlast_the_command(network, start):
+    network.stall("slow.test")
+    process = start("--", *CURL, "http://slow.test/")
+    wait_until(lambda: "slow.test" in network.queries, "the look-up")
+    process.terminate()
+    assert process.wait(PATIENCE) == -signal.SIGTERM
 
 
 def test_it_takes_a_daemons_file_but_not_its_place(headgate, http_origin, cli, new_home):

@@ -55,6 +55,13 @@ def test_the_line_never_mixes_with_the_output(terminal, origin):
     assert_no_trace(terminal)
 
 
+def test_the_summary_starts_on_a_line_of_its_own(terminal):
+    terminal.type("print('no', 'newline', end=''); exit()")
+    terminal.wait_for("headgate: 8 calls in")
+    screen = terminal.screen()
+    assert screen[screen.index("no newline") + 1].startswith("headgate: 8 calls in")
+
+
 def test_ctrl_c_is_the_commands_and_comes_once(terminal):
     terminal.type("n = []; signal.signal(2, lambda *_: n.append(os.write(1, b'<caught>')))")
     terminal.type("print('re' + 'ady')")

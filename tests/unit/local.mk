@@ -18,6 +18,8 @@ tests_unit_test_dispatch_model_SOURCES = tests/unit/test_dispatch_model.c $(disp
 	tests/unit/dispatch_model.c tests/unit/dispatch_model.h
 check_PROGRAMS += tests/unit/test_spool
 check_PROGRAMS += tests/unit/test_text
+check_PROGRAMS += tests/unit/test_report
+tests_unit_test_report_LDFLAGS = -Wl,--wrap=clock_gettime,--defsym=__wrap_clock_gettime=read_fake_clock
 
 TESTS = $(check_PROGRAMS)
 AM_CPPFLAGS += $(CMOCKA_CFLAGS)
