@@ -10,7 +10,7 @@ from .results import Measured
 
 WIDTH = 920
 LEFT, RIGHT, TOP = 290, 890, 104  # of the plot
-LINE_HEIGHT = 22
+LINE_HEIGHT = 26
 LEAST, MOST = -3, 6  # the ends of the axis, as powers of two
 
 # Shapes as well as colours (Okabe and Ito's), so that no reader depends on colour.
@@ -66,7 +66,7 @@ def _frame(bottom: int) -> Iterator[str]:
            f' height="{bottom - TOP}"/>')
     yield f'<g font-weight="bold">{_text(16, 20, "A peer’s cost divided by headgate’s")}</g>'
     for index, peer in enumerate(PEERS):
-        yield _mark(peer, 22 + index * 130, 44) + _text(34 + index * 130, 44, TITLES[peer])
+        yield _mark(peer, 22 + index * 140, 44) + _text(34 + index * 140, 44, TITLES[peer])
     yield _text(par - 10, TOP - 32, "← the peer is cheaper", "end")
     yield _text(par + 10, TOP - 32, "headgate is cheaper →")
     for power in range(LEAST, MOST + 1):
@@ -80,12 +80,14 @@ def _frame(bottom: int) -> Iterator[str]:
 def _line(measured: Measured, y: int) -> Iterator[str]:
     yield _text(LEFT - 14, y, measured.figure.title.replace("`", ""), "end")
     yield f'<line x1="{LEFT}" x2="{RIGHT}" y1="{y}" y2="{y}"/>'
-    for peer, ratio in _ratios(measured).items():
-        yield _mark(peer, _x(ratio), y)
+    # Each mark is a little lower than the last, so that equal costs do not hide each other.
+    ratios = _ratios(measured)
+    for index, (peer, ratio) in enumerate(ratios.items()):
+        yield _mark(peer, _x(ratio), y + 3 * (index - (len(ratios) - 1) / 2))
 
 
 def draw(results: Sequence[Measured]) -> str:
-    drawn = [each for each in results if _ratios(each)]
+    drawn = [each for each in results if each.figure.charted and _ratios(each)]
     bottom = TOP + len(drawn) * LINE_HEIGHT
     height = bottom + 16
     return "\n".join((

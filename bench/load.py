@@ -59,7 +59,7 @@ def _steady(lab: Lab, proxy: Proxy, work: Work, generator: Process, first: int) 
         return origins.requests_served() - first > work.connections + work.hosts
 
     time.sleep(WARM_UP_SECONDS)
-    wait_until(warm, "the first requests to reach the origin")
+    wait_until(warm, "the first requests to reach the origin", seconds=60)
     if proxy.settings.limit:
         wait_until(lambda: proxy.descriptors() > work.connections, "every client to be accepted")
 

@@ -1,9 +1,11 @@
 """Results as Markdown, for the terminal and the manual alike."""
 
+import textwrap
 from collections.abc import Sequence
 from math import floor, log10
 
 from .lab import CURRENT, HEADGATE, TITLES
+from .peers import FORWARD
 from .results import Measured, Table
 
 BUILDS = (HEADGATE, CURRENT)
@@ -15,6 +17,10 @@ def number(value: float) -> str:
     return f"{value:,.{min(decimals, 3)}f}"
 
 
+def wrap(text: str) -> str:
+    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
+
+
 def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(columns, *rows)]
     lines = [columns, ["-" * width for width in widths], *rows]
@@ -22,7 +28,7 @@ def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def section(table: Table) -> str:
-    return f"## {table.title}\n\n{table.method}\n\n{grid(table.columns, table.rows)}"
+    return f"## {table.title}\n\n{wrap(table.method)}\n\n{grid(table.columns, table.rows)}"
 
 
 def _present(names: Sequence[str], results: Sequence[Measured]) -> list[str]:
@@ -64,12 +70,13 @@ def _against_peer(measured: Measured, build: str, peer: str, least: float) -> st
 
 def _against_bound(measured: Measured, build: str, most: float) -> str:
     cost = measured.medians.get(build)
-    return _cost(measured, build) if cost is None else verdict(number(cost), cost <= most)
+    return _cost(measured, build) if cost is None else verdict(f"{cost:.4g}", cost <= most)
 
 
 def _goals_of(measured: Measured, builds: Sequence[str]) -> list[list[str]]:
     figure, medians = measured.figure, measured.medians
-    peers = [name for name in medians if name not in BUILDS]
+    peers = ([name for name in medians if name in FORWARD]
+             or [name for name in medians if name not in BUILDS])
     at_least = figure.at_least
     if peers and not at_least and figure.at_most is None:
         at_least = {min(peers, key=medians.__getitem__): 1}
@@ -83,7 +90,7 @@ def _goals_of(measured: Measured, builds: Sequence[str]) -> list[list[str]]:
 
 
 def goals(results: Sequence[Measured]) -> str:
-    """A figure with no goal of its own is held against the best peer."""
+    """A figure with no goal of its own is held against the best forward proxy, else HAProxy."""
     builds = _present(BUILDS, results)
     rows = [row for each in results for row in _goals_of(each, builds)]
     return grid(["Work", "Goal", *map(TITLES.__getitem__, builds)], rows) if builds and rows else ""

@@ -1,11 +1,13 @@
 """A proxy under measurement, and headgate as one."""
 
+import json
 import re
 import subprocess
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import origins
 from .process import Command, Process, expect
@@ -106,6 +108,9 @@ class Headgate(Proxy):
     def command(self, *arguments: str) -> str:
         """Runs one of headgate's commands against this daemon."""
         return output_of([self.binary, *arguments, "-c", self.configuration])
+
+    def status(self) -> Any:
+        return json.loads(self.command("status", "--json"))
 
     def version(self) -> str:
         linked = output_of(["ldd", self.binary])

@@ -4,12 +4,12 @@ import os
 import platform
 import re
 import sys
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from . import chart, markdown
 from .lab import TITLES, Lab
+from .markdown import wrap
 from .results import Result
 from .rows import ROWS
 
@@ -37,13 +37,9 @@ def _provenance(results: dict[str, Result]) -> str:
                  *(f"For {', '.join(rows_under[each])}: {each}." for each in others)]
     versions = {each for result in results.values() for each in result.versions.items()}
     return markdown.paragraphs(
-        _wrap(" ".join(sentences)),
+        wrap(" ".join(sentences)),
         markdown.grid(["Proxy", "Version"], [[title, version] for name, title in TITLES.items()
                                              for of, version in sorted(versions) if of == name]))
-
-
-def _wrap(text: str) -> str:
-    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
 
 
 def _text(results: dict[str, Result], missing: Sequence[str]) -> str:
@@ -54,10 +50,11 @@ def _text(results: dict[str, Result], missing: Sequence[str]) -> str:
         "Less is better, and the least in each row is bold. An empty cell does not apply.",
         markdown.costs(measured),
         markdown.failures(measured),
-        _wrap(f"Not measured: {', '.join(missing)}.") if missing else "",
+        wrap(f"Not measured: {', '.join(missing)}.") if missing else "",
         "## Goals",
-        _wrap("A ratio is the peer's cost divided by headgate's, so below 1× the peer is cheaper."
-              " A row with no goal of its own is held against its best peer."),
+        wrap("A ratio is the peer's cost divided by headgate's, so below 1× the peer is cheaper."
+             " A row with no goal of its own is held against the best forward proxy, or"
+             " against HAProxy where none applies."),
         markdown.goals(measured),
         *(markdown.section(table) for result in results.values() for table in result.tables),
         "## Hardware and versions",

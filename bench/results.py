@@ -17,6 +17,7 @@ class Figure:
     # The least that each peer's cost, divided by headgate's, should come to.
     at_least: dict[str, float] = field(default_factory=dict)
     at_most: float | None = None
+    charted: bool = True  # not where a ratio between proxies says nothing
 
 
 @dataclass(frozen=True)

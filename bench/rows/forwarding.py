@@ -1,6 +1,7 @@
 """Requests with absolute targets, none of which has to wait."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import median
 
 from .. import load, origins
@@ -36,14 +37,16 @@ def workers(lab: Lab) -> Table:
     both = (LOAD_CPU, PROXY_CPU)
     with lab.headgate() as one, lab.headgate(Settings(cpus=both)) as two:
         one.pin(both)
-        runs = lab.interleave({"1": lambda: load.wrk(lab, one), "2": lambda: load.wrk(lab, two)})
+        runs = lab.interleave({proxy: partial(load.wrk, lab, proxy) for proxy in (one, two)})
+        rows = [[str(len(proxy.settings.cpus)), str(proxy.status()["workers"]),
+                 number(median(run.cpu_us for run in rounds)),
+                 number(median(run.per_second for run in rounds))]
+                for proxy, rounds in runs.items()]
     return Table(
         "Two workers against one",
-        "1 KiB on 64 connections. The proxy may use two cores, and shares one of them with wrk "
-        "and nginx, so the rate is bounded by the machine and not by the workers.",
-        ["`workers`", "CPU per request, µs", "Requests per second"],
-        [[count, number(median(run.cpu_us for run in rounds)),
-          number(median(run.per_second for run in rounds))] for count, rounds in runs.items()])
+        "1 KiB on 64 connections. The proxy may use two cores, but shares one of them with wrk "
+        "and nginx. A second worker starts only once the first is busy.",
+        ["`workers`", "Started", "CPU per request, µs", "Requests per second"], rows)
 
 
 ROWS = (

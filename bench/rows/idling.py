@@ -67,7 +67,7 @@ def rest(lab: Lab, proxy: Proxy) -> Sequence[float]:
 
 ROWS = (
     Comparison("idle-tunnel", [Figure("Memory per idle tunnel", "KiB", {"tinyproxy": 10}),
-                               Figure("An idle tunnel", "descriptors", at_most=2)],
+                               Figure("An idle tunnel", "descriptors", at_most=2, charted=False)],
                idle_tunnel, FORWARD, once=True),
     Comparison("idle-client", [Figure("Memory per kept-alive client", "KiB")], idle_client,
                [name for name in ALL if name != "tinyproxy"], once=True),
