@@ -45,7 +45,7 @@ def _fleet(lab: Lab, size: int, limit: int | None) -> Iterator[tuple[Redis, list
         settings = Settings(limit=limit, extra=f'hosts = ({{ match = "*"; shared = true; }});'
                             f'fleet = {{ url = "redis://{LOOPBACK}:{redis.port}"; }};')
         daemons = [stack.enter_context(lab.headgate(settings)) for _ in range(size)]
-        wait_until(lambda: json.loads(daemons[0].command("status", "--json"))["fleet"]["members"]
+        wait_until(lambda: daemons[0].status()["fleet"]["members"]
                    == size, "the fleet to gather")
         with client.connect(daemons[0]) as connection:
             connection.request("GET", Work().url)
@@ -80,7 +80,7 @@ def _added_wait(lab: Lab) -> list[str]:
 
 
 def _finished(daemons: Sequence[Headgate]) -> int:
-    return sum(json.loads(daemon.command("status", "--json"))["finished"] for daemon in daemons)
+    return sum(daemon.status()["finished"] for daemon in daemons)
 
 
 def _slot_use(lab: Lab) -> list[str]:

@@ -37,15 +37,16 @@ def workers(lab: Lab) -> Table:
     both = (LOAD_CPU, PROXY_CPU)
     with lab.headgate() as one, lab.headgate(Settings(cpus=both)) as two:
         one.pin(both)
-        runs = lab.interleave({proxy: partial(load.wrk, lab, proxy) for proxy in (one, two)})
+        runs = lab.interleave({proxy: partial(load.wrk, lab, proxy, Work(connections=512))
+                               for proxy in (one, two)})
         rows = [[str(len(proxy.settings.cpus)), str(proxy.status()["workers"]),
                  number(median(run.cpu_us for run in rounds)),
                  number(median(run.per_second for run in rounds))]
                 for proxy, rounds in runs.items()]
     return Table(
         "Two workers against one",
-        "1 KiB on 64 connections. The proxy may use two cores, but shares one of them with wrk "
-        "and nginx. A second worker starts only once the first is busy.",
+        "1 KiB on 512 connections, which are enough to start a second worker. The proxy may use "
+        "two cores, but shares one of them with wrk and nginx, and that bounds the rate.",
         ["`workers`", "Started", "CPU per request, µs", "Requests per second"], rows)
 
 

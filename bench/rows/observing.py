@@ -1,6 +1,5 @@
 """What it costs to count, log and look at the calls, and to start `headgate run`."""
 
-import json
 import subprocess
 import time
 from collections.abc import Callable
@@ -34,10 +33,6 @@ def _milliseconds(action: Callable[[], object]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def _status(proxy: Headgate) -> dict:
-    return json.loads(proxy.command("status", "--json"))
-
-
 def recording(lab: Lab) -> Table:
     log = new_directory("log") / "access.log"
     with lab.headgate() as plain, lab.headgate(Settings(extra=f'access_log = "{log}";')) as logging:
@@ -45,7 +40,7 @@ def recording(lab: Lab) -> Table:
             "request": lambda: load.wrk(lab, plain).cpu_us,
             "logged": lambda: load.wrk(lab, logging).cpu_us,
             "counters": lambda: float(output_of([lab.binary.parent / "bench/count_calls"]))})
-        expect(_status(logging)["access_log_dropped"] == 0, "the access log dropped lines")
+        expect(logging.status()["access_log_dropped"] == 0, "the access log dropped lines")
         expect(log.stat().st_size > 0, "the access log is empty")
     log.unlink()
     return Table(
@@ -84,7 +79,7 @@ def long_line(lab: Lab) -> Table:
         for host in range(HOSTS):
             waiters.enter_context(client.connect(proxy)).request(
                 "GET", f"http://host{host}.{origins.DOMAIN}/")
-        wait_until(lambda: _status(proxy)["queued"] == HOSTS, "every call to wait")
+        wait_until(lambda: proxy.status()["queued"] == HOSTS, "every call to wait")
 
         for arguments in (["status"], ["status", "--json"], ["status", "--calls"]):
             expect(proxy.command(*arguments).count(origins.DOMAIN) >= HOSTS, "hosts are missing")
