@@ -51,7 +51,7 @@ struct config {
 
     struct {
         char *proxy; /* http:// or socks5h://, always with a port; may hold a password */
-        const char *http_parent, *https_parent; /* that, or the environment's for each scheme */
+        char *http_parent, *https_parent; /* that, or the environment's for each scheme */
         struct pattern_set *no_proxy;
         char *ca_file;
     } upstream;

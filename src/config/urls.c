@@ -2,7 +2,6 @@
 
 #include "config/pattern_set.h"
 #include "config/redis_url.h"
-#include "config/schema.h"
 
 #include <curl/curl.h>
 #include <string.h>
@@ -66,7 +65,7 @@ static void print_url(UNUSED const struct setting *setting, const void *field, F
     const char *rest = strstr(url, "://") + strlen("://");
     const char *at = strrchr(rest, '@');
     const char *host = at ? at + 1 : rest;
-    fprintf(out, "\"%.*s%s%.*s\"", (int)(rest - url), url, at ? "***@" : "",
+    fprintf(out, "\"%.*s%s%.*s\"", (int)(rest - url), url, at ? "***:***@" : "",
             (int)strcspn(host, "?\"\\"), host);
 }
 
@@ -109,17 +108,11 @@ static bool add_no_proxy_variable(struct config *config, const char *list)
     return true;
 }
 
-/* Each variable is read as the setting would be, but leaves it unset. */
 static bool read_proxy_variable(const struct reading *reading, const char *name, const char *url,
-                                const char **parent)
+                                char **parent)
 {
-    struct config *config = reading->config;
-    const struct setting *upstream = setting_find(file_settings, "upstream");
-    bool ok = !url || setting_read_text(reading, setting_find(upstream->members, "proxy"), config,
-                                        name, url);
-    *parent = config->upstream.proxy;
-    config->upstream.proxy = NULL;
-    return ok;
+    static const struct setting variable = {"proxy", .type = &parent_url_type};
+    return !url || setting_read_text(reading, &variable, parent, name, url);
 }
 
 bool parent_finish(const struct reading *reading)

@@ -192,8 +192,8 @@ def test_credentials_are_masked(check, tmp_path):
                       fleet = { url = "redis://:sesame%40sesame@cache:6379/2"; };
                       access = { password_file = "users"; };""")
     assert "sesame" not in output and "$2y$" not in output
-    assert values(output)["proxy"] == '"http://***@parent:80"'
-    assert values(output)["url"] == '"redis://***@cache:6379/2"'
+    assert values(output)["proxy"] == '"http://***:***@parent:80"'
+    assert values(output)["url"] == '"redis://***:***@cache:6379/2"'
 
 
 def test_includes_and_paths_start_at_their_own_file(check, tmp_path):
