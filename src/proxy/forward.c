@@ -177,11 +177,12 @@ static void start(struct ticket *ticket)
     struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
     struct session *session = exchange->session;
     const struct request_head *head = request_head(exchange->request);
-    const char *via = via_entry(head->is_http_1_0);
 
     struct request_fields fields;
     request_get_fields(exchange->request, &fields);
-    request_fields_forward(&fields, head, via);
+    struct buffer hops = {0};
+    const char *via = via_chain(&fields.list, head->is_http_1_0, &hops);
+    request_fields_forward(&fields, head, via_entry(head->is_http_1_0));
     if (choose_pool(session, &fields.list)) {
         const struct route route = {
             .target = *exchange_target(exchange),
@@ -196,6 +197,7 @@ static void start(struct ticket *ticket)
         else
             exchange->transfer = transfer_start(session->proxy->upstream, &order);
     }
+    buffer_free(&hops);
 
     if (exchange->transfer || exchange->upgrade)
         request_read_body(exchange->request);

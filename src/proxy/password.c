@@ -83,7 +83,11 @@ static bool start_check(struct exchange *exchange, const struct login *login,
     struct password_errand *job = calloc(1, sizeof *job);
     if (!job)
         return false;
-    if (EVP_DecodeBlock((unsigned char *)job->user_and_password, credentials, (int)length) < 0)
+    /* The size includes a NUL for each "=". Any other NUL would cut the password short. */
+    int size = EVP_DecodeBlock((unsigned char *)job->user_and_password, credentials, (int)length);
+    if (size < 3 || strlen(job->user_and_password) + (credentials[length - 1] == '=') +
+                            (credentials[length - 2] == '=') !=
+                        (size_t)size)
         job->user_and_password[0] = '\0';
     job->login = *login;
     job->config = config_hold(exchange->session->proxy->config);

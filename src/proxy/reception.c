@@ -62,6 +62,11 @@ void reception_connect(struct exchange *exchange, struct stream *client, struct 
 {
     struct session *session = exchange->session;
     exchange->is_reported = false;
-    tunnels_connect(session->proxy->tunnels, &session->caller, exchange_target(exchange),
-                    via_entry(request_head(exchange->request)->is_http_1_0), client, early);
+    struct request_fields fields;
+    request_get_fields(exchange->request, &fields);
+    struct buffer hops = {0};
+    const char *via = via_chain(&fields.list, request_head(exchange->request)->is_http_1_0, &hops);
+    tunnels_connect(session->proxy->tunnels, &session->caller, exchange_target(exchange), via,
+                    client, early);
+    buffer_free(&hops);
 }

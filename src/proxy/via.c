@@ -21,6 +21,19 @@ const char *via_entry(bool is_http_1_0)
     return entries[is_http_1_0];
 }
 
+const char *via_chain(const struct fields *received, bool is_http_1_0, struct buffer *storage)
+{
+    const char *own = via_entry(is_http_1_0);
+    bool ok = true;
+    for (size_t i = 0; ok && i < received->count; i++) {
+        const struct field *field = &received->at[i];
+        if (field_is(field, "Via"))
+            ok = buffer_printf(storage, "%.*s, ", (int)field->value_length, field->value);
+    }
+    ok = ok && buffer_size(storage) > 0 && buffer_append(storage, own, strlen(own) + 1);
+    return ok ? buffer_data(storage) : own;
+}
+
 bool via_shows_loop(const struct fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {

@@ -21,6 +21,10 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose UNUSED,
     if (!endpoint_from_socket(&address->addr, &peer) || !attempt_may_use(attempt, &peer))
         return CURL_SOCKET_BAD;
 
+    /* libcurl will report the address at which the connection arrives. */
+    if (address_is_wildcard(&peer.address))
+        address_parse(address_is_ipv4(&peer.address) ? "127.0.0.1" : "::1", &peer.address);
+
     int fd = sockets_open(attempt->upstream, address, &peer, &attempt->opened);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
         attempt->fault = fault_no_descriptors;
@@ -178,6 +182,9 @@ static void explain(struct attempt *attempt, CURLcode result)
         advice = " (see timeouts.connect)";
     else if (outcome == OUTCOME_BAD_CERTIFICATE)
         advice = " (upstream.ca_file adds to the trusted certificates)";
+    else if (attempt->has_parent && (result == CURLE_COULDNT_RESOLVE_PROXY ||
+                                     result == CURLE_COULDNT_CONNECT || result == CURLE_PROXY))
+        advice = " (see upstream.proxy)";
 
     /* libcurl's details of a bad response may quote it. */
     bool detailed = attempt->detail[0] && outcome != OUTCOME_BAD_RESPONSE;

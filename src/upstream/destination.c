@@ -59,12 +59,14 @@ static bool is_this_proxy(const struct config *config, const struct route *route
 bool destination_is_allowed(const struct config *config, const struct route *route,
                             const struct endpoint *peer, struct fault *fault)
 {
+    const struct address *written = route->target.is_address ? &route->target.address : NULL;
+    const struct address *address = peer ? &peer->address : written;
     const struct access_question question = {
         .client_is_local = route->client_is_local,
         .is_tunnel = route->is_tunnel,
         .target = &route->target,
-        .address = peer ? &peer->address : NULL,
-        .address_is_own = peer && !route->client_is_local && is_own(&peer->address),
+        .address = address,
+        .address_is_own = address && !route->client_is_local && is_own(address),
     };
     const char *refusal = access_refusal(config, &question);
     if (refusal)
