@@ -8,6 +8,7 @@
     X(OK, "ok", 0, NULL)                                                                           \
     X(CLIENT_LEFT, "client_left", 0, NULL)                                                         \
     X(BAD_REQUEST, "bad_request", 400, "http_request_error")                                       \
+    X(PAGE_UNAUTHORIZED, "page_unauthorized", 401, "http_request_denied")                          \
     X(DENIED, "denied", 403, "http_request_denied")                                                \
     X(UNAUTHORIZED, "unauthorized", 407, "http_request_denied")                                    \
     X(TARGET_TOO_LONG, "target_too_long", 414, "http_request_error")                               \

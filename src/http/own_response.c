@@ -2,23 +2,20 @@
 
 #include <stdio.h>
 
+#define CHALLENGE "Basic realm=\"headgate\", charset=\"UTF-8\""
+
 static const char *reason_for(unsigned status)
 {
     static const struct {
         unsigned status;
         const char *reason;
     } reasons[] = {
-        {400, "Bad Request"},
-        {403, "Forbidden"},
-        {404, "Not Found"},
-        {405, "Method Not Allowed"},
-        {407, "Proxy Authentication Required"},
-        {414, "URI Too Long"},
-        {431, "Request Header Fields Too Large"},
-        {501, "Not Implemented"},
-        {502, "Bad Gateway"},
-        {503, "Service Unavailable"},
-        {504, "Gateway Timeout"},
+        {400, "Bad Request"},         {401, "Unauthorized"},
+        {403, "Forbidden"},           {404, "Not Found"},
+        {405, "Method Not Allowed"},  {407, "Proxy Authentication Required"},
+        {414, "URI Too Long"},        {431, "Request Header Fields Too Large"},
+        {501, "Not Implemented"},     {502, "Bad Gateway"},
+        {503, "Service Unavailable"}, {504, "Gateway Timeout"},
         {508, "Loop Detected"},
     };
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
@@ -49,7 +46,9 @@ struct response *own_error(const char *method, const struct fault *fault, struct
     if (info->status == 503)
         advice = "Retry-After: 1\r\n";
     else if (info->status == 407)
-        advice = "Proxy-Authenticate: Basic realm=\"headgate\", charset=\"UTF-8\"\r\n";
+        advice = "Proxy-Authenticate: " CHALLENGE "\r\n";
+    else if (info->status == 401)
+        advice = "WWW-Authenticate: " CHALLENGE "\r\n";
 
     char fields[256];
     snprintf(fields, sizeof fields, "Proxy-Status: headgate; error=%s; details=\"%s\"\r\n%s",

@@ -38,7 +38,7 @@ void exchange_fail(struct exchange *exchange, const struct fault *fault)
         return;
     exchange->outcome = fault->outcome;
     /* Most clients try without credentials first. */
-    if (fault->outcome != OUTCOME_UNAUTHORIZED)
+    if (fault->outcome != OUTCOME_UNAUTHORIZED && fault->outcome != OUTCOME_PAGE_UNAUTHORIZED)
         log_fault(host_of(exchange, host), fault);
 
     if (exchange->status != 0) {

@@ -22,8 +22,14 @@ struct password_errand {
 
 static struct chore_queue hashing = CHORE_QUEUE_INITIALIZER;
 
-static const struct fault unauthorized = {
-    OUTCOME_UNAUTHORIZED, "this proxy needs a user and password from its access.password_file"};
+/* A browser asks its user for a page's password after a 401, but takes a 407 for an error. */
+static void refuse(struct exchange *exchange)
+{
+    const struct fault fault = {
+        exchange->has_target ? OUTCOME_UNAUTHORIZED : OUTCOME_PAGE_UNAUTHORIZED,
+        "this proxy needs a user and password from its access.password_file"};
+    exchange_fail(exchange, &fault);
+}
 
 /* A hash takes milliseconds by design, so credentials that passed are known by their digest. */
 static struct login *place_for(struct proxy *proxy, const struct login *login)
@@ -58,7 +64,7 @@ static void finish(struct errand *errand)
     char client[ADDRESS_TEXT_SIZE];
     log_throttled(&throttle, LOG_WARNING, "a wrong user or password came from %s",
                   address_format(&errand->exchange->session->caller.client.address, client));
-    exchange_fail(errand->exchange, &unauthorized);
+    refuse(errand->exchange);
 }
 
 /* The base64 text of Basic credentials, or NULL. */
@@ -104,7 +110,7 @@ void password_check(struct exchange *exchange, const struct fields *fields)
     const unsigned char *credentials = find_credentials(exchange, fields, &length);
     struct login login;
     if (!credentials || !SHA256(credentials, length, login.digest))
-        exchange_fail(exchange, &unauthorized);
+        refuse(exchange);
     else if (memcmp(place_for(exchange->session->proxy, &login), &login, sizeof login) == 0)
         reception_route(exchange);
     else if (!start_check(exchange, &login, credentials, length))

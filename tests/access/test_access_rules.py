@@ -247,7 +247,9 @@ def test_pages_obey_the_client_rules(path, open_proxy, remote, guarded):
     proxy = open_proxy()
     assert page(remote(proxy), path, f"{HERE}:{proxy.port}").status == 200
     assert_refused(page(remote(proxy, THERE_TOO), path, f"{HERE}:{proxy.port}"), "access.clients")
-    assert guarded.page(path).status == 407
+    challenge = guarded.page(path)
+    challenge.assert_error(401, "http_request_denied", "access.password_file")
+    assert challenge.get("WWW-Authenticate").startswith("Basic realm=")
     login = {"Authorization": basic("user:se:same")["Proxy-Authorization"]}
     assert page(guarded.connect(), path, guarded.authority, login).status == 200
 
