@@ -90,7 +90,7 @@ def requests_served() -> int:
         return int(nginx.makefile("rb").readlines()[-2].split()[2])
 
 
-def _make_certificate(certificate: Path, key: Path, name: str, *options: str | Path) -> None:
+def make_certificate(certificate: Path, key: Path, name: str, *options: str | Path) -> None:
     subprocess.run(["openssl", "req", "-x509", "-noenc", "-newkey", "ec", "-pkeyopt",
                     "ec_paramgen_curve:P-256", "-subj", f"/CN={name}", "-out", certificate,
                     "-keyout", key, *options], check=True, capture_output=True)
@@ -98,10 +98,10 @@ def _make_certificate(certificate: Path, key: Path, name: str, *options: str | P
 
 def start() -> None:
     """Starts nginx and the name server, which last as long as the sandbox."""
-    _make_certificate(CA_CERTIFICATE, CA_KEY, "Benchmark CA")
-    _make_certificate(CERTIFICATE, KEY, NAME, "-CA", CA_CERTIFICATE, "-CAkey", CA_KEY,
-                      "-addext", f"subjectAltName=DNS:{NAME},IP:{LOOPBACK}",
-                      "-addext", "basicConstraints=CA:FALSE")
+    make_certificate(CA_CERTIFICATE, CA_KEY, "Benchmark CA")
+    make_certificate(CERTIFICATE, KEY, NAME, "-CA", CA_CERTIFICATE, "-CAkey", CA_KEY,
+                     "-addext", f"subjectAltName=DNS:{NAME},IP:{LOOPBACK}",
+                     "-addext", "basicConstraints=CA:FALSE")
     FILES.mkdir()
     configuration = SCRATCH / "nginx.conf"
     configuration.write_text(_NGINX_CONFIGURATION)

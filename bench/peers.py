@@ -1,6 +1,7 @@
 """The other proxies, each set up to be at its best: no cache, no log, one thread."""
 
 import resource
+from pathlib import Path
 from typing import ClassVar
 
 from . import origins
@@ -17,6 +18,15 @@ class Peer(Proxy):
 
     def version(self) -> str:
         return output_of(["dpkg-query", "-Wf", "${source:Upstream-Version}", self.PACKAGE])
+
+    def trusted_ca(self) -> Path:
+        return self.directory / "ca.pem" if self.settings.inspect else super().trusted_ca()
+
+    def make_ca(self) -> str:
+        """A key and certificate that are not the origin's CA, so a bare tunnel cannot pass."""
+        key = self.directory / "ca.key"
+        origins.make_certificate(self.trusted_ca(), key, f"{self.TITLE} CA")
+        return key.read_text() + self.trusted_ca().read_text()
 
 
 class Privoxy(Peer):
@@ -171,8 +181,9 @@ class Squid(Peer):
 
     def _bumping_port(self) -> list[str]:
         # Bumping at the first step reaches the client without a new connection to the origin.
+        signer = self.write("signer.pem", self.make_ca())
         return [f"http_port {self.address} ssl-bump generate-host-certificates=on"
-                f" tls-cert={origins.CA_CERTIFICATE} tls-key={origins.CA_KEY}",
+                f" tls-cert={signer}",
                 "sslcrtd_program /usr/lib/squid/security_file_certgen",
                 "sslcrtd_children 1",
                 "ssl_bump bump all"]
@@ -183,8 +194,7 @@ class Mitmproxy(Peer):
     PACKAGE = "mitmproxy"
 
     def configure(self) -> Command:
-        self.write("mitmproxy-ca.pem", origins.CA_KEY.read_text(),
-                   origins.CA_CERTIFICATE.read_text())
+        self.write("mitmproxy-ca.pem", self.make_ca())
         return ["mitmdump", "--quiet", "--listen-host", LOOPBACK, "--listen-port", str(self.port),
                 "--set", f"confdir={self.directory}",
                 "--set", f"ssl_verify_upstream_trusted_ca={origins.CA_CERTIFICATE}"]
