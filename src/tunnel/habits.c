@@ -7,7 +7,11 @@
 #define SHORTEST_QUIET (15 * MILLISECOND)
 #define CAUTIOUS_QUIET (500 * MILLISECOND)
 #define GREETING_MARGIN (20 * MILLISECOND)
-#define EXPECTED_GREETING_MARGIN (200 * MILLISECOND)
+#define EXPECTED_GREETING_MARGIN (100 * MILLISECOND)
+/* A client that opens hundreds of tunnels is slow to use the first, and must not be sent more. One
+ * that opens them to leave them idle must not be slowed. */
+#define BUSY_CLIENT_DELAY SECOND
+#define IDLE_CLIENT_DELAY (50 * MILLISECOND)
 /* Apache, Node and Uvicorn close a connection that is idle for 5 s. At under half of that, a
  * request that just misses one round of free slots is still in time for the next. */
 #define SAFE_IDLE (2400 * MILLISECOND)
@@ -15,6 +19,7 @@
 enum {
     ANSWERS_TO_TRUST = 5,
     SILENCES_TO_TRUST = 3,
+    UNUSED_OPENINGS_TO_TRUST = 32,
 };
 
 static uint16_t to_milliseconds(nanos duration)
@@ -35,6 +40,11 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
         habits->greeting = 1;
     else if (lesson->greeting == GREETING_MISSED && habits->greeting > -SILENCES_TO_TRUST)
         habits->greeting--;
+
+    if (lesson->opening == OPENING_USED)
+        habits->unused_openings = 0;
+    else if (lesson->opening == OPENING_UNUSED && habits->unused_openings < UINT8_MAX)
+        habits->unused_openings++;
 
     uint16_t round_trip = to_milliseconds(lesson->round_trip);
     if (round_trip > 0 && (habits->round_trip == 0 || round_trip < habits->round_trip))
@@ -72,6 +82,12 @@ nanos habits_greeting_time(const struct habits *habits, nanos round_trip)
         return 0;
     nanos margin = habits->greeting > 0 ? EXPECTED_GREETING_MARGIN : GREETING_MARGIN;
     return MIN(2 * round_trip, SECOND) + margin;
+}
+
+nanos habits_dial_patience(const struct habits *habits)
+{
+    return habits->unused_openings < UNUSED_OPENINGS_TO_TRUST ? BUSY_CLIENT_DELAY
+                                                              : IDLE_CLIENT_DELAY;
 }
 
 nanos habits_safe_idle_time(const struct habits *habits)

@@ -12,21 +12,29 @@ enum {
 struct habits {
     uint16_t pauses[PAUSES_KEPT]; /* the longest silence within each recent answer, newest first */
     uint8_t pause_count;
-    int8_t greeting;       /* above 0 if it last spoke after a handshake; then less per silence */
-    uint16_t round_trip;   /* the lowest seen; 0 if none was */
-    uint16_t longest_idle; /* between two requests, on a connection that it kept open */
+    int8_t greeting;         /* above 0 if it last spoke after a handshake; then less per silence */
+    uint8_t unused_openings; /* tunnels in a row that were dialled and then left silent */
+    uint16_t round_trip;     /* the lowest seen; 0 if none was */
+    uint16_t longest_idle;   /* between two requests, on a connection that it kept open */
 };
 
 enum greeting {
     GREETING_UNKNOWN,
-    GREETING_HEARD, /* the origin spoke unasked after a TLS 1.3 handshake: session tickets */
+    GREETING_HEARD, /* the origin spoke unasked after a TLS handshake */
     GREETING_MISSED,
+};
+
+enum opening_use {
+    OPENING_UNKNOWN,
+    OPENING_USED,
+    OPENING_UNUSED,
 };
 
 /* What one tunnel has seen since it last told. A zeroed one teaches nothing. */
 struct lesson {
     bool has_pause;
     enum greeting greeting;
+    enum opening_use opening;
     nanos pause, round_trip, idle;
 };
 
@@ -35,8 +43,11 @@ void habits_learn(struct habits *habits, const struct lesson *lesson);
 /* The silence after which an answer is taken to be complete. */
 nanos habits_quiet_time(const struct habits *habits);
 
-/* How long after a TLS 1.3 handshake session tickets are worth waiting for. */
+/* How long after a TLS handshake a greeting is worth waiting for. */
 nanos habits_greeting_time(const struct habits *habits, nanos round_trip);
+
+/* How long a silent new tunnel keeps a later one from being dialled. */
+nanos habits_dial_patience(const struct habits *habits);
 
 /* How long a used connection can be left idle before its request had better go first. */
 nanos habits_safe_idle_time(const struct habits *habits);

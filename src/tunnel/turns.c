@@ -4,8 +4,7 @@
 
 /* Session tickets, and the SETTINGS of HTTP/2, come in separate writes. */
 #define GREETING_TAIL (3 * MILLISECOND)
-/* How long a silent tunnel keeps a later one from being dialled. */
-#define DIAL_PATIENCE (250 * MILLISECOND)
+/* How long a stalled handshake keeps a later tunnel from being dialled. */
 #define HANDSHAKE_PATIENCE (2 * SECOND)
 #define DUPLEX_GRACE SECOND
 /* Other tunnels may learn meanwhile that the host's answers need less quiet. */
@@ -89,6 +88,8 @@ void turns_admitted(struct turns *turns, nanos now)
     turns->has_asked = turns->may_resume = true;
     turns->pause = turns->duplex_until = 0;
     turns->taught_pause = -1;
+    if (turns->is_dialled_ahead && turns->habits.unused_openings > 0)
+        teach(turns)->opening = OPENING_USED;
     end_dial(turns);
 }
 
@@ -112,7 +113,7 @@ static bool client_has_the_floor(const struct turns *turns, nanos now)
 
 static void submit_first(struct turns *turns)
 {
-    if (turns->handshake.is_tls13 && !turns->is_greeted)
+    if (turns->phase_ends_at && !turns->is_greeted)
         teach(turns)->greeting = GREETING_MISSED;
     submit(turns);
 }
@@ -130,14 +131,12 @@ static void ask_for_the_floor(struct turns *turns, nanos now)
     }
 }
 
-/* Tickets follow a TLS 1.3 handshake unasked, and behind a request they would look like its
- * answer. So the first request waits for them. */
+/* Session tickets and the SETTINGS of HTTP/2 follow a handshake unasked, and behind a request they
+ * would look like its answer. So the first request waits for them. */
 static void expect_greeting(struct turns *turns, nanos now)
 {
     teach(turns)->round_trip = turns->handshake.round_trip;
-    if (turns->handshake.is_tls13)
-        turns->phase_ends_at =
-            now + habits_greeting_time(&turns->habits, turns->handshake.round_trip);
+    turns->phase_ends_at = now + habits_greeting_time(&turns->habits, turns->handshake.round_trip);
 }
 
 static bool may_pass(struct turns *turns, const struct piece *piece, const uint8_t *ahead,
@@ -182,7 +181,8 @@ size_t turns_client_sent(struct turns *turns, const uint8_t *data, size_t size, 
 
 static void hear_greeting(struct turns *turns, const struct piece *piece, nanos now)
 {
-    if (!turns->handshake.is_tls13 || piece->kind != PIECE_FIRST || is_short(piece))
+    if (!turns->phase_ends_at || piece->kind != PIECE_FIRST || !is_content(piece) ||
+        is_short(piece))
         return;
     if (turns->records_heard < MOST_TICKETS)
         turns->records_heard++;
@@ -335,7 +335,8 @@ static nanos dial_deadline(const struct turns *turns)
         return NEVER;
     enum handshake_stage stage = turns->handshake.stage;
     bool is_shaking_hands = stage != HANDSHAKE_UNBEGUN && stage != HANDSHAKE_OVER;
-    return turns->spoke_at + (is_shaking_hands ? HANDSHAKE_PATIENCE : DIAL_PATIENCE);
+    return turns->spoke_at +
+           (is_shaking_hands ? HANDSHAKE_PATIENCE : habits_dial_patience(&turns->habits));
 }
 
 nanos turns_deadline(const struct turns *turns, nanos now)
@@ -346,8 +347,10 @@ nanos turns_deadline(const struct turns *turns, nanos now)
 
 void turns_tick(struct turns *turns, nanos now)
 {
-    if (now >= dial_deadline(turns))
+    if (now >= dial_deadline(turns)) {
+        teach(turns)->opening = OPENING_UNUSED;
         end_dial(turns);
+    }
     if (now < phase_deadline(turns))
         return;
 

@@ -20,7 +20,7 @@
 
 enum turn_phase {
     TURN_NONE,
-    TURN_DELAYED, /* a first request, kept back until the session tickets are out of the way */
+    TURN_DELAYED, /* a first request, kept back until the origin's greeting is out of the way */
     TURN_WAITING,
     TURN_ASKING,
     TURN_ANSWERING,
@@ -64,7 +64,7 @@ struct turns {
     uint16_t ticket_length; /* of the last of them */
     nanos spoke_at;         /* when the client, or the origin's handshake, last moved */
     nanos heard_at;         /* when the origin last said something that counts */
-    nanos phase_ends_at;    /* TURN_ASKING: by time-out; before the first turn: the delay */
+    nanos phase_ends_at;    /* a turn's time-out; before the first, the end of any delay */
     nanos duplex_until;     /* while the client may speak on in an answered turn */
     nanos idle_before;      /* how long the origin had been silent when the turn was admitted */
     nanos pause;            /* the longest within this turn's answer */

@@ -35,7 +35,7 @@ def pipes(proxy):
 
 
 def test_an_idle_tunnel_holds_two_descriptors_and_little_memory(headgate, raw_origin):
-    proxy, origin = headgate(max_requests=1000, max_requests_per_host=1000), raw_origin(echo)
+    proxy, origin = headgate(workers=1, max_requests_per_host=64), raw_origin(echo)
 
     def open_used_tunnels(count):
         for _ in range(count):

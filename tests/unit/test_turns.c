@@ -332,7 +332,7 @@ static void only_a_used_tunnel_is_hurried_and_only_once(void **state UNUSED)
 
 static void a_tunnel_is_dialled_ahead_until_admitted_or_silent(void **state UNUSED)
 {
-    wait_ms(249);
+    wait_ms(999);
     assert_int_equal(rig.dial_ends, 0);
     wait_ms(1);
     assert_int_equal(rig.dial_ends, 1);
@@ -344,6 +344,22 @@ static void a_tunnel_is_dialled_ahead_until_admitted_or_silent(void **state UNUS
     assert_int_equal(rig.dial_ends, 0);
     rig_admit(&rig);
     assert_int_equal(rig.dial_ends, 1);
+}
+
+static void tunnels_that_are_opened_to_lie_idle_are_soon_not_waited_for(void **state UNUSED)
+{
+    for (int i = 0; i < 64; i++) {
+        wait_ms(1000);
+        new_tunnel();
+    }
+    wait_ms(50);
+    assert_int_equal(rig.dial_ends, 1);
+
+    new_tunnel();
+    text(SIDE_CLIENT, "used");
+    new_tunnel();
+    wait_ms(999);
+    assert_int_equal(rig.dial_ends, 0);
 }
 
 static void other_protocols_are_counted_by_who_spoke_last(void **state UNUSED)
@@ -420,6 +436,7 @@ int main(void)
         TEST(goodbyes_and_pings_are_no_pauses),
         TEST(only_a_used_tunnel_is_hurried_and_only_once),
         TEST(a_tunnel_is_dialled_ahead_until_admitted_or_silent),
+        TEST(tunnels_that_are_opened_to_lie_idle_are_soon_not_waited_for),
         TEST(other_protocols_are_counted_by_who_spoke_last),
         TEST(records_are_found_again_after_a_splice),
         TEST(a_client_that_is_answered_in_mid_flow_keeps_its_slot),
