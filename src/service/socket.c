@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    BACKLOG = INT_MAX /* the kernel lowers it to net.core.somaxconn */
+    KEEP_ALIVE_SECONDS = 60,
+    BACKLOG = INT_MAX, /* the kernel lowers it to net.core.somaxconn */
 };
 
 static bool set_flag(int fd, int level, int name, bool on)
@@ -22,12 +23,16 @@ void socket_share_port(int fd, bool share)
     set_flag(fd, SOL_SOCKET, SO_REUSEPORT, share);
 }
 
-/* Accepted sockets inherit TCP_NODELAY, which saves a system call for each. */
+/* Accepted sockets inherit these options, which saves system calls for each. Keep-alive is all that
+ * ends an idle tunnel whose client has vanished. */
 static bool finish(struct listening_socket *listening)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
+    const int idle = KEEP_ALIVE_SECONDS;
     return set_flag(listening->fd, IPPROTO_TCP, TCP_NODELAY, true) &&
+           set_flag(listening->fd, SOL_SOCKET, SO_KEEPALIVE, true) &&
+           setsockopt(listening->fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof idle) == 0 &&
            getsockname(listening->fd, (struct sockaddr *)&address, &size) == 0 &&
            endpoint_from_socket((struct sockaddr *)&address, &listening->bound);
 }

@@ -5,7 +5,7 @@
 /* A longer silence lies between two messages of a stream, not within one answer. */
 #define LONGEST_PAUSE (10 * SECOND)
 #define SHORTEST_QUIET (15 * MILLISECOND)
-#define CAUTIOUS_QUIET (500 * MILLISECOND)
+#define CAUTIOUS_QUIET (400 * MILLISECOND)
 #define GREETING_MARGIN (20 * MILLISECOND)
 #define EXPECTED_GREETING_MARGIN (100 * MILLISECOND)
 /* A client that opens hundreds of tunnels is slow to use the first, and must not be sent more. One

@@ -237,8 +237,8 @@ static void hear_answer(struct turns *turns, const struct piece *piece, nanos no
 {
     if (turns->is_answered)
         note_pause(turns, piece, now - turns->heard_at);
-    else if (turns->idle_before > 0)
-        teach(turns)->idle = turns->idle_before;
+    else
+        teach(turns)->idle = turns->idle_before; /* even 0, to get fresh habits for this answer */
 
     if (turns->phase == TURN_NONE)
         turns->decisions |= DECIDE_RECOUNT;

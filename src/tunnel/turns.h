@@ -37,7 +37,7 @@ enum decision {
 };
 
 struct turns {
-    /* Set by the owner, and kept fresh at each tick and decision. */
+    /* Set by the owner, and afresh at each tick, lesson and call. */
     struct habits habits;
     nanos timeout; /* timeouts.turn */
 

@@ -268,6 +268,16 @@ static void pauses_are_learnt_whatever_follows_them(void **state UNUSED)
     }
 }
 
+static void a_waiting_tunnel_profits_from_what_others_learn(void **state UNUSED)
+{
+    connect_to_openssl();
+    client("200");
+    host.pause_count = PAUSES_KEPT;
+    origin("1000");
+    wait_ms(20);
+    assert_call(NO_CALL);
+}
+
 static void one_long_pause_slows_no_other_answer(void **state UNUSED)
 {
     learn_quick_answers();
@@ -431,6 +441,7 @@ int main(void)
         TEST(an_unanswered_turn_times_out_and_a_late_answer_counts),
         TEST(half_a_record_or_a_slow_reader_is_not_quiet),
         TEST(pauses_are_learnt_whatever_follows_them),
+        TEST(a_waiting_tunnel_profits_from_what_others_learn),
         TEST(one_long_pause_slows_no_other_answer),
         TEST(one_event_stream_slows_no_other_answer),
         TEST(goodbyes_and_pings_are_no_pauses),

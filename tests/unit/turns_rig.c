@@ -27,7 +27,8 @@ static void carry_out(struct rig *rig, unsigned decisions)
         habits_learn(rig->host, &rig->turns.lesson);
         rig->turns.lesson = (struct lesson){0};
     }
-    rig->turns.habits = *rig->host;
+    if (decisions & (DECIDE_LEARN | DECIDE_SUBMIT | DECIDE_RECOUNT))
+        rig->turns.habits = *rig->host;
     if (decisions & DECIDE_RELEASE) {
         assert_int_not_equal(rig->call, RIG_NO_CALL);
         rig->call = RIG_NO_CALL;
