@@ -138,8 +138,8 @@ def test_apt_updates_and_downloads(run, serve, tmp_path, environment, proxy):
         directory.mkdir(parents=True)
     with (repository / "Packages").open("w") as index:
         for name, content in packages.items():
-            (repository / name).write_bytes(content)
-            index.write(f"Package: {name}\nVersion: 1\nArchitecture: all\nFilename: {name}\n"
+            (repository / f"{name}.deb").write_bytes(content)
+            index.write(f"Package: {name}\nVersion: 1\nArchitecture: all\nFilename: {name}.deb\n"
                         f"Size: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n\n")
     origin = serve(files_in(repository))
     (root / "etc/apt/sources.list").write_text(f"deb [trusted=yes] {origin.url()} ./\n")
