@@ -29,7 +29,7 @@ static int threshold = LOG_INFO;
 static struct spool spool = SPOOL_INITIALIZER(STDERR_FILENO, 128 * KIB);
 
 /* The variable is inherited, so it counts only if it names this very stream: systemd.exec(5). */
-static bool stderr_is_journal(void)
+bool stderr_is_journal(void)
 {
     const char *stream = getenv("JOURNAL_STREAM");
     struct stat file;

@@ -10,6 +10,9 @@
 #include <stdatomic.h>
 #include <syslog.h> /* the priorities */
 
+/* If so, a line that starts with "<N>" has priority N. */
+bool stderr_is_journal(void);
+
 /* A line starts with the program's name; after this, with its priority if standard error is the
  * journal, and otherwise with the time. Call it, and the next, before any thread starts. */
 void log_as_daemon(void);

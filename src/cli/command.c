@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "base/log.h"
 #include "base/text.h"
 
 #include <stdarg.h>
@@ -16,7 +17,10 @@ __attribute__((format(printf, 1, 0))) static void complain(const char *format, v
     char escaped[ESCAPED_SIZE(MESSAGE_SIZE)];
     vsnprintf(message, sizeof message, format, arguments);
     text_escape(escaped, sizeof escaped, message, strlen(message));
-    fprintf(stderr, "headgate: %s\n", escaped);
+    if (stderr_is_journal())
+        fprintf(stderr, "<%d>%s\n", LOG_ERR, escaped);
+    else
+        fprintf(stderr, "headgate: %s\n", escaped);
 }
 
 int cli_failure(const char *format, ...)

@@ -33,7 +33,8 @@ struct listener {
 
 static void update_watchers(struct listeners *listeners)
 {
-    bool accepting = !listeners->held && !ev_is_active(&listeners->shortage);
+    bool accepting =
+        !listeners->is_retired && !listeners->is_held && !ev_is_active(&listeners->shortage);
     struct listener *listener;
     DL_FOREACH (listeners->open, listener)
         loop_watch(listeners->loop, &listener->readable, accepting ? EV_READ : 0);
@@ -114,8 +115,7 @@ static void listener_free(struct listener **list, struct listener *listener)
 
 static void listener_retire(struct listener *listener)
 {
-    if (!listener->inherited)
-        accept_clients(listener, LONGEST_BACKLOG);
+    accept_clients(listener, LONGEST_BACKLOG);
     listener_free(&listener->owner->open, listener);
 }
 
@@ -287,16 +287,22 @@ void listeners_roll_back(struct listeners *listeners)
 
 void listeners_hold(struct listeners *listeners, bool held)
 {
-    listeners->held = held;
+    listeners->is_held = held;
     update_watchers(listeners);
 }
 
+/* An inherited socket lives on in the manager, so closing it would not take it out of the epoll
+ * set: libev would get events for a descriptor whose number a worker may have reused. */
 void listeners_retire(struct listeners *listeners)
 {
+    listeners->is_retired = true;
+    update_watchers(listeners);
     struct listener *listener;
     struct listener *next;
-    DL_FOREACH_SAFE (listeners->open, listener, next)
-        listener_retire(listener);
+    DL_FOREACH_SAFE (listeners->open, listener, next) {
+        if (!listener->inherited)
+            listener_retire(listener);
+    }
 }
 
 void listeners_close(struct listeners *listeners)

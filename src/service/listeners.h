@@ -8,7 +8,7 @@ struct listeners {
     struct pool *pool;
     struct listener *open;
     struct listener *staged;
-    bool held;
+    bool is_held, is_retired;
     ev_timer shortage; /* active while clients wait for descriptors */
 };
 
@@ -29,8 +29,8 @@ void listeners_roll_back(struct listeners *listeners);
 /* While held, new clients wait in the kernel's backlog. */
 void listeners_hold(struct listeners *listeners, bool held);
 
-/* Accepts the clients that closing would reset. Those of an inherited socket stay in its backlog,
- * for the next daemon. */
+/* Closes the sockets that were bound here, after accepting the clients that this would reset.
+ * Those of an inherited socket stay in its backlog, for the next daemon. */
 void listeners_retire(struct listeners *listeners);
 
 /* Closes whatever is still open, and accepts no one. */

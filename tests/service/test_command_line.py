@@ -8,6 +8,7 @@ import pytest
 
 from harness import BINARY, ROOT
 from harness.proxy import run_headgate
+from stand_ins import fetch
 
 MANUAL = ROOT / "docs/man/headgate.1"
 
@@ -90,7 +91,7 @@ def test_manual_pages_format_without_warnings(page):
     assert result.stderr == ""
 
 
-def complete(*words, cwd=None):
+def complete(*words, **options):
     script = """
         . /usr/share/bash-completion/bash_completion
         . "$0"
@@ -99,7 +100,7 @@ def complete(*words, cwd=None):
         printf '%s\n' "${COMPREPLY[@]}"
     """
     return subprocess.run(["bash", "-c", script, ROOT / "etc/completions/headgate", BINARY, *words],
-                          capture_output=True, text=True, check=True, cwd=cwd).stdout.split()
+                          capture_output=True, text=True, check=True, **options).stdout.split()
 
 
 def test_completion(tmp_path):
@@ -110,3 +111,9 @@ def test_completion(tmp_path):
     assert complete("serve", "--listen", "") == []
     assert complete("check", "-c", "mi", cwd=tmp_path) == ["mine.conf"]
     assert "printf" in complete("run", "--", "print")
+
+
+def test_completion_offers_the_daemon_s_hosts(headgate, http_origin):
+    origin, proxy = http_origin(), headgate()
+    fetch(proxy.address, origin.url())
+    assert complete("pause", "12", env=proxy.env) == [origin.authority]

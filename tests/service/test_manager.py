@@ -117,11 +117,15 @@ def test_nothing_wakes_at_rest(headgate, manager, http_origin):
     wait_until(rests, "the main thread to rest")
 
 
-def test_the_journal_gets_priorities(headgate):
+def test_the_journal_gets_priorities(headgate, new_home):
     script = 'JOURNAL_STREAM=$(stat -L -c %d:%i /proc/$$/fd/2) exec "$@"'
     proxy = headgate(wrapper=["sh", "-c", script, "sh"])
     assert reload(proxy, "no_such_key = 1;").startswith("<3>reload failed")
     assert "\n<6>listening on" in proxy.log
+
+    failed = Proxy(new_home(), "no_such_key = 1;", wrapper=["sh", "-c", script, "sh"])
+    failed.wait_exit(1)
+    assert failed.log.startswith(f"<3>{failed.config_path}:1: ")
 
 
 @pytest.mark.parametrize("env", [{}, {"JOURNAL_STREAM": "8:12345"}])

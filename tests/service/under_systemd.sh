@@ -51,6 +51,11 @@ eventually curl --silent --output /dev/null $origin
 useradd --create-home someone
 ip address add 192.0.2.1 dev lo
 
+step "the builds from a clone and from the tarball"
+for program in /mnt/from-{clone,tarball}/bin/headgate; do
+    has "Via:" runuser -u someone -- "$program" run -- curl --silent --include $origin
+done
+
 step "install"
 dpkg --install "${package[@]}"
 systemctl is-active headgate.socket headgate.service
