@@ -41,6 +41,12 @@ configure() {
     printf '%s\n' "$@" >$config
 }
 
+drop_in() {
+    mkdir -p /etc/systemd/system/headgate.service.d
+    printf '%s\n' '[Service]' "$@" >/etc/systemd/system/headgate.service.d/test.conf
+    systemctl daemon-reload
+}
+
 step "an origin, a user and an address beyond loopback"
 systemctl start multi-user.target
 echo "127.0.0.1 origin.test" >>/etc/hosts
@@ -123,9 +129,20 @@ wait $client
 [[ $(main_pid) != "$before" ]]
 has '"max_requests":7' headgate status --json
 
+step "Redis over its Unix socket, as the manual says"
+printf 'unixsocket /run/redis/redis.sock\nunixsocketperm 770\n' >>/etc/redis/redis.conf
+systemctl restart redis-server
+drop_in SupplementaryGroups=redis
+configure 'fleet = { url = "unix:///run/redis/redis.sock"; };' \
+    'hosts = ( { match = "origin.test"; shared = true; } );'
+systemctl restart headgate
+eventually has '"connected"' headgate status --json
+is_proxied
+has origin.test redis-cli keys 'headgate:*'
+
 step "it exits when idle, and the next client starts it"
 configure 'exit_on_idle = 0.5;'
-systemctl reload headgate
+systemctl restart headgate
 for _ in 1 2; do
     eventually has inactive systemctl is-active headgate
     is_proxied
@@ -133,9 +150,7 @@ done
 
 step "the watchdog replaces a daemon that hangs"
 configure ''
-mkdir /etc/systemd/system/headgate.service.d
-printf '[Service]\nWatchdogSec=2\nLimitCORE=0\n' >/etc/systemd/system/headgate.service.d/test.conf
-systemctl daemon-reload
+drop_in WatchdogSec=2 LimitCORE=0
 systemctl restart headgate
 before=$(main_pid)
 sleep 5
