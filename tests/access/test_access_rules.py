@@ -181,6 +181,19 @@ def test_a_name_is_reached_at_its_allowed_address(method, headgate, network, htt
     assert denied.connections == 0
 
 
+@pytest.mark.parametrize("scheme, fields", [
+    ("https", {}),
+    ("http", {"Connection": "Upgrade", "Upgrade": "websocket"}),
+    ("http", {"Authorization": "NTLM TlRMTVNTUAAB"}),
+])
+def test_every_kind_of_call_is_judged_by_address(scheme, fields, headgate, network, raw_origin):
+    proxy, origin = headgate(access={"deny": "127.0.0.0/8"}), raw_origin(name="a.test")
+    wire = proxy.connect().send(
+        request("GET", f"{scheme}://{origin.authority}/", {"Host": origin.authority, **fields}))
+    assert_refused(wire.read_response(), "access.deny")
+    assert origin.connections == 0
+
+
 @BOTH_WAYS
 def test_an_allow_list_looks_no_other_name_up(method, headgate, network, http_origin):
     proxy, origin = headgate(access={"deny": "*", "allow": ".good.test"}), http_origin()

@@ -118,6 +118,20 @@ def test_an_origin_may_speak_first_in_a_tunnel(parent, headgate, raw_origin):
     assert proxy.tunnel(origin.authority).read(5) == b"hello"
 
 
+def test_a_websocket_passes(parent, headgate, raw_origin):
+    proxy, origin = headgate(upstream={"proxy": parent.url()}), raw_origin(name="a.test")
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
+    client = proxy.connect()
+    client.send(request("GET", origin.url(), {"Host": origin.authority, **upgrade}))
+    server = origin.accept()
+    assert server.socket.getpeername()[0] == PARENTS_ADDRESS
+    assert server.read_request().line == "GET / HTTP/1.1"
+    server.send(response(101, upgrade, None) + b"down")
+    assert (client.read_response().status, client.read(4)) == (101, b"down")
+    client.send(b"up")
+    assert server.read(2) == b"up"
+
+
 def test_limits_apply_to_each_origin(parent, headgate, http_origin):
     proxy = headgate(upstream={"proxy": parent.url()}, max_requests_per_host=2)
     origins = [http_origin(held=True, name=name) for name in ("a.test", "b.test")]
