@@ -11,6 +11,10 @@ enum {
     MOST_REQUESTS = 1000000 /* the highest that any max_requests may be */
 };
 
+enum {
+    MOST_LISTENERS = 64
+};
+
 struct listener_config {
     struct endpoint endpoint; /* port 0 stands for a free port */
     bool optional;            /* a default that a machine without IPv6 may lack */
@@ -24,7 +28,7 @@ struct config {
     struct arena *arena; /* owns all that the config points to */
     char *path;          /* NULL if no file was read */
 
-    struct listener_config *listeners;
+    struct listener_config listeners[MOST_LISTENERS];
     size_t listener_count;
     bool listen_is_default; /* neither the file nor a flag names a listener */
 

@@ -7,10 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MOST_LISTENERS = 64
-};
-
 static const char default_address[] = "localhost:6405";
 
 /* "localhost" stands for both loopback addresses. */
@@ -104,10 +100,6 @@ static bool add(const struct reading *reading, const struct listener_config *lis
             return reading_fail(reading, "%s overlaps an earlier listener on its port", text);
     if (config->listener_count == MOST_LISTENERS)
         return reading_fail(reading, "there may be at most %d listeners", MOST_LISTENERS);
-    if (!config->listeners)
-        config->listeners = arena_alloc(&config->arena, MOST_LISTENERS * sizeof *listener);
-    if (!config->listeners)
-        return reading_fail(reading, "out of memory");
     config->listeners[config->listener_count++] = *listener;
     if (level_of(config, INT_MAX) > PRIORITY_LEVELS)
         return reading_fail(reading, "there may be at most %d different priorities, 0 among them",

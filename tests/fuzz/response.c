@@ -5,7 +5,7 @@
 static void check_written(const struct response *response, const char *method)
 {
     struct buffer wire = {0};
-    assert(response_write(response, &wire));
+    assert(response_write(response, response->status >= 200, &wire));
     assert(response_head_length(buffer_data(&wire), buffer_size(&wire)) == buffer_size(&wire));
 
     struct fault fault;
