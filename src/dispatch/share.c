@@ -87,4 +87,6 @@ void share_grant(struct gate *gate, const struct grant *grant, nanos now)
         share->grant.first_at = former.first_at;
     }
     gate->resume_at = MAX(gate->resume_at, grant->resume_at);
+    if (grant->probe_passed && now >= gate->resume_at)
+        gate->on_trial = false;
 }

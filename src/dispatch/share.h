@@ -28,9 +28,10 @@ struct claim {
 
 struct grant {
     unsigned permits;
-    nanos first_at;  /* when the first may be used; the rest follow `interval` apart */
-    nanos resume_at; /* of the fleet's pause */
-    bool is_probe;   /* this daemon makes the first call after that pause */
+    nanos first_at;    /* when the first may be used; the rest follow `interval` apart */
+    nanos resume_at;   /* of the fleet's pause */
+    bool is_probe;     /* this daemon makes the first call after that pause */
+    bool probe_passed; /* some daemon's first call was accepted */
     nanos expires_at;
 
     /* The strictest in the fleet, and the fleet's totals. */

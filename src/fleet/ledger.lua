@@ -113,7 +113,8 @@ local function book_starts(gate, all, most)
     end
     local paid_at = math.max(gate.paid_at, now)
     local first = paid_at - (all.burst - 1) * all.interval
-    local count = math.max(1, math.min(most, 1 + math.floor((now + LOOK_AHEAD - first) / all.interval)))
+    local within_reach = 1 + math.floor((now + LOOK_AHEAD - first) / all.interval)
+    local count = math.max(1, math.min(most, within_reach))
     gate.paid_at = paid_at + count * all.interval
     return count, first
 end
@@ -126,9 +127,10 @@ end
 local function note_pause(gate, pause, on_trial)
     local is_news = pause > 0 and now + pause > gate.resume_at + LOOK_AHEAD
     if pause > 0 then
-        gate.resume_at, gate.on_trial, gate.prober = math.max(gate.resume_at, now + pause), true, nil
+        gate.resume_at = math.max(gate.resume_at, now + pause)
+        gate.on_trial, gate.prober, gate.passed = true, nil, nil
     elseif gate.prober == me and on_trial == 0 then
-        gate.on_trial, gate.prober = nil, nil
+        gate.on_trial, gate.prober, gate.passed = nil, nil, true
     end
     local prober = gate.claims[gate.prober or '']
     if not prober or prober.held + prober.wanted == 0 then
@@ -187,9 +189,13 @@ local function claim(held, wanted, queued, limit, interval, burst, pause, on_tri
         'PX', milliseconds_until(math.max(last_expiry, gate.paid_at, gate.resume_at)))
 
     -- Time alone brings a waiting daemon slots when the fleet opens or another's lease runs out.
-    local ask_again_at = portions[me] and now or closed_until > now and closed_until or all.first_expiry
+    local ask_again_at = closed_until > now and closed_until or all.first_expiry
+    if portions[me] then
+        ask_again_at = now
+    end
     return {epoch, permits, first - now, math.max(0, gate.resume_at - now),
-        gate.prober == me and 1 or 0, limit > 0 and all.limit or 0, all.interval, all.held, all.queued,
+        gate.prober == me and 1 or 0, gate.passed and 1 or 0,
+        limit > 0 and all.limit or 0, all.interval, all.held, all.queued,
         mine.wanted, mine.wanted > 0 and ask_again_at - now or -1}
 end
 

@@ -85,12 +85,13 @@ def test_one_daemons_retry_after_pauses_all_and_one_call_goes_first(fleet, http_
     assert send(proxies[0], origin, "/refused").read_response().status == 429
     origin.hold()
     proxies[0].wait_status(origin.authority, fleet_running=0)
-    wires = [send(proxy, origin) for proxy in proxies * 2]
+    wires = [send(proxy, origin) for proxy in proxies[1:] * 2]
     for proxy in proxies:
         proxy.wait_status(origin.authority, held_by="back_off")
 
     origin.wait_held(1)
     assert time.monotonic() - began >= 2
+    wires += [send(proxies[0], origin) for _ in range(2)]
     assert wires[0].is_silent(0.2) and origin.held == 1
     origin.release()
     origin.wait_held(5)
