@@ -6,7 +6,7 @@ import time
 from harness import chunked, request, response
 
 KINDS = ["plain"] * 5 + ["https", "tunnel", "tunnel", "websocket"]
-STAGES = ["before", "head", "between", "body", "last byte"]
+STAGES = ["before", "head", "between", "body", "end"]
 ACTIONS = ["reset", "close", "stall", "stall and reset"]
 SIZES = [0, 1, 100, 100, 2000, 2000, 17_000, 17_000, 70_000]
 LARGE = 600_000  # more than the proxy buffers, so that back-pressure comes into it
@@ -95,8 +95,8 @@ class Plan:
     def _cut(self, data):
         head = data.index(b"\r\n\r\n") + 4
         at = {"before": 0, "head": head * self.fraction, "between": head,
-              "body": head + (len(data) - head) * self.fraction, "last byte": len(data)}
-        return min(int(at[self.stage]), len(data) - 1)
+              "body": head + (len(data) - head) * self.fraction, "end": len(data)}
+        return min(int(at[self.stage]), len(data) - len(b"\r\n"))
 
     def _misbehave(self, wire, before_the_end):
         if "stall" in self.action:

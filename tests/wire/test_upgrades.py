@@ -1,6 +1,7 @@
 """Websockets become two-way streams; no other upgrade is offered to an origin."""
 
 import random
+import time
 
 import pytest
 
@@ -39,11 +40,12 @@ def test_a_browsers_spelling_of_the_handshake_works_on_a_used_connection(link):
     assert link.relay(SWITCH, fields=fields).status == 101
 
 
-def test_bulk_data_passes_both_ways(websocket):
-    data = random.Random(1).randbytes(8_000_000)
+def test_bulk_data_passes_both_ways_to_a_slow_reader(websocket):
+    data = random.Random(1).randbytes(30_000_000)
     for sender, receiver in [(websocket.client, websocket.upstream),
                              (websocket.upstream, websocket.client)]:
         sending = in_background(sender.send, data)
+        time.sleep(0.3)  # for every buffer on the way to fill
         assert receiver.read(len(data)) == data
         sending.result()
 
