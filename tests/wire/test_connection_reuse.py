@@ -1,5 +1,8 @@
 """Connections are kept on both sides, and a kept one never mixes up its users."""
 
+import itertools
+import time
+
 import pytest
 
 from harness import chunked, response
@@ -121,3 +124,34 @@ def test_a_connection_that_one_client_logged_in_on_is_lent_to_no_other(route, sc
     assert route.connect(origin).fetch("GET", "/", {"Authorization": login}).text == login
     route.proxy.wait_idle()
     assert route.connect(origin).fetch().text == "nobody"
+
+
+def test_a_quiet_connection_keeps_whatever_had_come_of_the_next_request(route):
+    answers = {"/304": response(304, body=None), "/next": response(body="/next")}
+    origin = route.http_origin(lambda seen: answers.get(seen.target, response()))
+    client = route.connect(origin)
+    earlier = [client.format(), client.format("GET", "/304"), client.format("POST", body="content"),
+               client.format("POST", "/", {"Transfer-Encoding": "chunked"}) + chunked("content")]
+    following = client.format("GET", "/next")
+    quiet = []
+    for first, cut in itertools.product(earlier, [0, 1, len(following) - 10, len(following) - 1]):
+        client = route.connect(origin).send(first + following[:cut])
+        if client.read_response().get("Connection") != "close":
+            quiet.append((client, following[cut:]))
+    assert len(quiet) >= 12
+
+    time.sleep(1.5)  # after a second, the proxy takes a quiet connection's memory back
+    for client, rest in quiet:
+        assert client.send(rest).read_response().text == "/next"
+
+
+@pytest.mark.parametrize("earlier_requests", [0, 1])
+def test_a_client_that_leaves_in_mid_head_is_forgotten(route, earlier_requests):
+    route.start(timeouts={"request_head": 300})
+    origin = route.http_origin()
+    clients = [route.connect(origin) for _ in range(20)]
+    for client in clients * earlier_requests:
+        client.fetch()
+    for number, client in enumerate(clients):
+        client.send(client.format()[:-1 - 3 * number]).close()
+    route.proxy.wait_status(clients=1)
