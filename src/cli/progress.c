@@ -20,8 +20,9 @@ enum {
 };
 
 /* Frees a row below the cursor, whose column stays. */
-#define MAKE_ROOM                                                                                  \
-    CURSOR_SAVE SCROLL_ALL_ROWS CURSOR_RESTORE ERASE_BELOW CURSOR_DOWN_OR_SCROLL CURSOR_UP
+#define MAKE_ROOM CURSOR_DOWN_OR_SCROLL CURSOR_UP
+/* After a resize it is somewhere below the cursor. */
+#define ERASE_OLD_LINE CURSOR_SAVE SCROLL_ALL_ROWS CURSOR_RESTORE ERASE_BELOW
 
 /* A background job has no business on the screen, and a program that reads single keys, such as
  * an editor or a pager, expects all of it. */
@@ -69,13 +70,17 @@ static void on_redraw(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNU
         return;
     }
 
-    bool has_row = progress->rows == window.ws_row && progress->columns == window.ws_col;
+    const char *preparation = "";
+    if (!progress->rows)
+        preparation = MAKE_ROOM;
+    else if (progress->rows != window.ws_row || progress->columns != window.ws_col)
+        preparation = ERASE_OLD_LINE MAKE_ROOM;
     char frame[2 * sizeof line];
-    int length = snprintf(
-        frame, sizeof frame,
-        "%s" CURSOR_SAVE SCROLL_TO_ROW CURSOR_TO_ROW STYLE_PLAIN ERASE_LINE STYLE_INVERSE
-        "%.*s" STYLE_PLAIN CURSOR_RESTORE,
-        has_row ? "" : MAKE_ROOM, window.ws_row - 1, window.ws_row, window.ws_col - 1, line);
+    int length =
+        snprintf(frame, sizeof frame,
+                 "%s" CURSOR_SAVE SCROLL_TO_ROW CURSOR_TO_ROW STYLE_PLAIN ERASE_LINE STYLE_INVERSE
+                 "%.*s" STYLE_PLAIN CURSOR_RESTORE,
+                 preparation, window.ws_row - 1, window.ws_row, window.ws_col - 1, line);
     if (try_to_write(progress->terminal, frame, (size_t)length)) {
         progress->rows = window.ws_row;
         progress->columns = window.ws_col;

@@ -55,6 +55,14 @@ def test_the_line_never_mixes_with_the_output(terminal, origin):
     assert_no_trace(terminal)
 
 
+def test_the_line_comes_without_harming_a_meter_on_the_last_row(closing, environment, origin):
+    terminal = closing(Terminal(environment))
+    script = f'seq 20; printf "$((6 * 7))%% done\\r"; curl --disable --silent {origin.url()}'
+    terminal.headgate("run", "--", "sh", "-c", script)
+    terminal.wait_for("1 running", row=-1)
+    assert terminal.screen()[-3:-1] == ["20", "42% done"]
+
+
 def test_the_summary_starts_on_a_line_of_its_own(terminal):
     terminal.type("print('no', 'newline', end=''); exit()")
     terminal.wait_for("headgate: 8 calls in")
