@@ -23,6 +23,15 @@ void socket_share_port(int fd, bool share)
     set_flag(fd, SOL_SOCKET, SO_REUSEPORT, share);
 }
 
+/* Loopback cannot be congested, and a default such as BBR would pace it with a timer for each
+ * burst. Reno is always built in and allowed. */
+static void spare_loopback_pacing(const struct listening_socket *listening)
+{
+    static const char reno[] = "reno";
+    if (address_is_loopback(&listening->bound.address))
+        setsockopt(listening->fd, IPPROTO_TCP, TCP_CONGESTION, reno, sizeof reno - 1);
+}
+
 /* Accepted sockets inherit these options, which saves system calls for each. Keep-alive is all that
  * ends an idle tunnel whose client has vanished. */
 static bool finish(struct listening_socket *listening)
@@ -30,11 +39,14 @@ static bool finish(struct listening_socket *listening)
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
     const int idle = KEEP_ALIVE_SECONDS;
-    return set_flag(listening->fd, IPPROTO_TCP, TCP_NODELAY, true) &&
-           set_flag(listening->fd, SOL_SOCKET, SO_KEEPALIVE, true) &&
-           setsockopt(listening->fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof idle) == 0 &&
-           getsockname(listening->fd, (struct sockaddr *)&address, &size) == 0 &&
-           endpoint_from_socket((struct sockaddr *)&address, &listening->bound);
+    bool is_ready = set_flag(listening->fd, IPPROTO_TCP, TCP_NODELAY, true) &&
+                    set_flag(listening->fd, SOL_SOCKET, SO_KEEPALIVE, true) &&
+                    setsockopt(listening->fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof idle) == 0 &&
+                    getsockname(listening->fd, (struct sockaddr *)&address, &size) == 0 &&
+                    endpoint_from_socket((struct sockaddr *)&address, &listening->bound);
+    if (is_ready)
+        spare_loopback_pacing(listening);
+    return is_ready;
 }
 
 static bool bind_now_or_early(const struct endpoint *endpoint, struct listening_socket *listening)
