@@ -21,7 +21,8 @@ from ..sandbox import LOOPBACK, new_directory, new_port
 
 LIMIT = 6
 ANSWER_SECONDS = 0.05
-SECONDS = 3
+RATE = 2000
+SECONDS = 2
 
 
 class Redis(Process):
@@ -38,11 +39,13 @@ class Redis(Process):
 
 
 @contextmanager
-def _fleet(lab: Lab, size: int, limit: int | None) -> Iterator[tuple[Redis, list[Headgate]]]:
+def _fleet(lab: Lab, size: int, limit: int | None,
+           rule: str = "") -> Iterator[tuple[Redis, list[Headgate]]]:
     with ExitStack() as stack:
         redis = stack.enter_context(Redis())
         redis.wait_for_port(redis.port)
-        settings = Settings(limit=limit, extra=f'hosts = ({{ match = "*"; shared = true; }});'
+        settings = Settings(limit=limit,
+                            extra=f'hosts = ({{ match = "*"; shared = true; {rule} }});'
                             f'fleet = {{ url = "redis://{LOOPBACK}:{redis.port}"; }};')
         daemons = [stack.enter_context(lab.headgate(settings)) for _ in range(size)]
         wait_until(lambda: daemons[0].status()["fleet"]["members"]
@@ -96,6 +99,15 @@ def _slot_use(lab: Lab) -> list[str]:
             verdict(f"{used:.1%} (at least 90%)", used >= 0.9)]
 
 
+def _shared_rate(lab: Lab) -> list[str]:
+    with (_fleet(lab, 3, 32, f'rate = "{RATE}/s";') as (_, daemons),
+          _loaded(daemons, Work().url, 32)):
+        began, before = time.monotonic(), origins.requests_served()
+        time.sleep(SECONDS)
+        used = (origins.requests_served() - before) / (time.monotonic() - began) / RATE
+    return [f"Rate used: 3 daemons, {RATE:,} a second", f"{used:.1%}"]
+
+
 def _capacity(lab: Lab, limit: int) -> list[list[str]]:
     with _fleet(lab, 20, limit) as (redis, daemons), _loaded(daemons, Work().url, 4):
         def reading() -> tuple[float, ...]:
@@ -119,7 +131,8 @@ def fleet(lab: Lab) -> Table:
         "the other. The 20 daemons each have 4 connections that ask one shared host for 1 KiB "
         "without a pause, so under a limit of 6 nearly every slot passes to another daemon.",
         ["Measure", "Result"],
-        [_added_wait(lab), _slot_use(lab), *_capacity(lab, 6), *_capacity(lab, 256)])
+        [_added_wait(lab), _slot_use(lab), _shared_rate(lab),
+         *_capacity(lab, LIMIT), *_capacity(lab, 256)])
 
 
 ROWS = (Study("fleet", fleet),)
