@@ -109,7 +109,7 @@ class Wire:
 
     def wait_closed(self):
         """Waits for a close or a reset, and returns what came before it."""
-        with contextlib.suppress(ConnectionError):
+        with contextlib.suppress(ConnectionError, ssl.SSLError):
             while self._fill():
                 pass
         return self._take(len(self.unread))

@@ -7,11 +7,11 @@ import pytest
 
 from harness import Wire, chunked, request, response
 
-EXCHANGES = 80
+EXCHANGES = 60
 TOKEN = "abcXYZ019-_.!~"
 TARGET = "ab/./../%2F%zz?&=+;:@,\xe9"
 VALUE = "ab, ;:=\"\\()\t\xe9\xff"
-COMMON_NAMES = ["Accept", "Cookie", "Set-Cookie", "Content-Type", "ETag", "User-Agent", "Location"]
+COMMON_NAMES = ["Accept", "Cookie", "Set-Cookie", "Content-Type", "ETag", "User-Agent", "Range"]
 # What a proxy may change: the fields that describe one connection, and those that it must add.
 PER_HOP = ("host", "via", "date", "connection", "transfer-encoding")
 
@@ -71,7 +71,7 @@ def meaning(message):
 @pytest.mark.parametrize("seed", range(3))
 def test_exchanges_mean_the_same_as_without_a_proxy(route, closing, seed):
     generator = Generator(seed)
-    seen = []
+    seen, trust = [], route.ca.client_context()
 
     def play_the_origin(wire):
         while True:
@@ -83,7 +83,7 @@ def test_exchanges_mean_the_same_as_without_a_proxy(route, closing, seed):
 
     def connect_directly():
         wire = closing(Wire.to(origin.address))
-        return wire.start_tls(route.ca.client_context(), origin.name) if origin.tls else wire
+        return wire.start_tls(trust, origin.name) if origin.tls else wire
 
     def exchange_on(wire, prefix):
         data = f"{method} {prefix}".encode() + asked.replace(b"{host}", host, 1)

@@ -20,9 +20,6 @@ AMBIGUOUS = {
     "two hosts": (["Host: other"], ""),
     "space before the colon": (["Content-Length : 2"], "ab"),
     "tab before the colon": (["Transfer-Encoding\t: chunked"], LAST_CHUNK),
-    "folded value": (["X-A: 1", " 2"], ""),
-    "folded framing": (["Transfer-Encoding:", "\tchunked"], LAST_CHUNK),
-    "folded name": (["Content-: 2", " Length"], "ab"),
     "bare CR in a value": (["X-A: 1\rX-B: 2"], ""),
     "control byte in a value": (["X-A: \x01"], ""),
     "control byte in a name": (["X\x01A: 1"], ""),
@@ -80,11 +77,29 @@ def test_http_1_0_cannot_be_chunked(link):
 
 @pytest.mark.parametrize("method, path", [
     ("G\x01T", "/"), ("G(T", "/"), ("GET", "/a\rb"), ("GET", "/a\x01"), ("GET", "/a\x7f"),
-    ("GET", "/a b"), ("GET", "/a\tb"),
 ], ids=repr)
 def test_a_malformed_request_line_is_refused(link, method, path):
     link.client.request(method, path)
     assert_refused(link, 400)
+
+
+@pytest.mark.parametrize("path", ["/a b", "/a\tb"], ids=repr)
+def test_a_target_with_a_space_is_refused_or_redirected(link, path):
+    link.client.request("GET", path)
+    assert_refused(link, 400, 301)  # RFC 9112, 3.2
+
+
+@pytest.mark.parametrize("name, first, second, rest", [
+    ("X-A", "1", "2", ""), ("Content-", "2", "Length", "ab"),
+    ("Transfer-Encoding", "", "chunked", LAST_CHUNK),
+], ids=["value", "name", "framing"])
+def test_a_folded_field_is_refused_or_joined_by_spaces(route, name, first, second, rest):
+    origin = route.http_origin()
+    client = route.connect(origin).request("POST", "/", [f"{name}: {first}", f" {second}"])
+    status = client.send(rest).read_response().status
+    assert (status, len(origin.requests)) in [(400, 0), (200, 1)]  # RFC 9112, 5.2
+    for seen in origin.requests:
+        assert (seen.get(name).split(), seen.body) == (f"{first} {second}".split(), b"")
 
 
 @pytest.mark.parametrize("version", ["HTTP/2.0", "HTTP/0.9", "HTTP/1", "ICY"])
@@ -96,8 +111,7 @@ def test_other_versions_are_refused(link, version):
 def test_http_1_1_needs_a_host_field(link):
     link.client.send(f"GET {link.client.prefix}/ HTTP/1.1\r\n\r\n")
     answer = link.client.read_response()
-    answer.assert_error(400, cause="Host")
-    assert link.origin.connections == 0
+    assert (answer.status, "Host" in answer.text, link.origin.connections) == (400, True, 0)
 
 
 @pytest.mark.parametrize("line", ["X-A: 1\0X-B: 2", "X-A: 1\nX-B: 2", "\0X-A: 1", ": 1"], ids=repr)

@@ -24,7 +24,6 @@ MALFORMED = {
     "length that overflows": with_fields(f"Content-Length: {2 ** 64 + 1}"),
     "length and chunks": with_fields("Content-Length: 1", "Transfer-Encoding: chunked"),
     "chunked twice": with_fields("Transfer-Encoding: chunked, chunked"),
-    "folded line": with_fields("X-A: 1", " Content-Length: 1"),
     "bare CR": with_fields("X-A: 1\rSet-Cookie: a=1"),
     "NUL": with_fields("X-A: 1\0"),
     "no colon": with_fields("X-A"),
@@ -79,6 +78,12 @@ def test_a_sloppy_head_that_clients_accept_passes(link, head):
 def test_space_before_a_colon_is_removed(link):
     seen = link.relay(response(200, ["X-A : 1"]))
     assert (seen.status, seen.all("X-A")) == (200, ["1"])
+
+
+def test_a_folded_field_is_a_502_or_joined_by_spaces(link):
+    seen = link.relay(response(200, ["X-A: 1", " Content-Length: 1"], "ok"))
+    if seen.status != 502:  # RFC 9112, 5.2
+        assert (seen.get("X-A").split(), seen.body) == (["1", "Content-Length:", "1"], b"ok")
 
 
 @pytest.mark.parametrize("data", MALFORMED.values(), ids=MALFORMED)
