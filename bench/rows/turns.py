@@ -1,5 +1,6 @@
 """How closely turn counting holds real HTTPS clients to a limit, and at what cost in time."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -19,6 +20,7 @@ from ..sandbox import SCRATCH, new_directory
 LIMIT = 5
 DELAY = 0.2
 COUNT = 150
+STAGGER = 1.3
 
 
 @cache
@@ -69,11 +71,15 @@ class Trial:
         return Run(lost, seen["peak"], seen["ahead"], seen["seconds"] / ideal)
 
 
-def run_together(lab: Lab, trials: Sequence[Trial]) -> list[Run]:
-    """They spend their time asleep, so a few can share the processors."""
+def run_staggered(lab: Lab, trials: Sequence[Trial]) -> list[Run]:
+    """A trial is busy only as it starts, so trials that start apart can share the processors."""
     traffic()
     with ThreadPoolExecutor(len(trials)) as threads:
-        return list(threads.map(lambda trial: trial.run(lab), trials))
+        runs = []
+        for trial in trials:
+            runs.append(threads.submit(trial.run, lab))
+            time.sleep(STAGGER)
+        return [run.result() for run in runs]
 
 
 def judge(run: Run, most_slowdown: float) -> str:
@@ -83,16 +89,17 @@ def judge(run: Run, most_slowdown: float) -> str:
 
 def clients(lab: Lab) -> Table:
     servers = [(origin, version) for origin in ORIGINS for version in TLS_VERSIONS]
+    trials = [Trial(client, *server) for server in servers for client in CLIENTS]
+    runs = dict(zip(trials, run_staggered(lab, trials)))
     rows = [[f"{client}, {width} at a time",
-             *(judge(run, 1.2) for run in run_together(
-                 lab, [Trial(client, *server) for server in servers]))]
+             *(judge(runs[Trial(client, *server)], 1.2) for server in servers)]
             for client, width in CLIENTS.items()]
     return Table(
         "HTTPS clients behind a limit",
         f"Each client fetches {COUNT} answers of {DELAY * 1000:g} ms over HTTP/1.1 in tunnels, "
         f"behind a limit of {LIMIT}. A cell holds the origin's peak, and the time from its first "
         "connection to its last answer over the ideal. The goal is no error, a peak of "
-        f"{LIMIT} and at most 1.2×. One run each; a row's four run together, on one core.",
+        f"{LIMIT} and at most 1.2×. One run each, with a new proxy; the runs overlap.",
         ["Client", *(f"{origin}, TLS {version}" for origin, version in servers)], rows)
 
 
@@ -118,10 +125,10 @@ HARD_CASES: Sequence[tuple[str, Trial, str, Callable[[Run], str]]] = (
 
 
 def hard_cases(lab: Lab) -> Table:
-    runs = run_together(lab, [trial for _, trial, _, _ in HARD_CASES])
+    runs = run_staggered(lab, [trial for _, trial, _, _ in HARD_CASES])
     return Table(
         "Tunnels under strain",
-        "As above, against the OpenSSL origin with TLS 1.3. One run each, all together.",
+        "As above, against the OpenSSL origin with TLS 1.3. The clients wait as long as it takes.",
         ["Work", "Goal", "Result"],
         [[work, goal, show(run)] for (work, _, goal, show), run in zip(HARD_CASES, runs)])
 

@@ -1,4 +1,5 @@
 libheadgate_a_SOURCES += \
+	src/tunnel/batch.c src/tunnel/batch.h \
 	src/tunnel/habits.c src/tunnel/habits.h \
 	src/tunnel/handshake.c src/tunnel/handshake.h \
 	src/tunnel/hangups.c src/tunnel/hangups.h \

@@ -147,6 +147,10 @@ static bool splice_from(struct relay *relay, enum side side)
     from->pipe->filled = (size_t)size;
     from->carried += (size_t)size;
     from->is_bulky = size >= BULKY_READ;
+    if (from->is_bulky)
+        batch_continue(&relay->batch, relay->commons->loop, from->stream.fd, (size_t)size);
+    else
+        batch_stop(&relay->batch, relay->commons->loop);
     relay->hooks->inspect(relay, side, NULL, (size_t)size);
     flush_pipe(relay, from, to);
     return true;
@@ -155,6 +159,7 @@ static bool splice_from(struct relay *relay, enum side side)
 /* Reads into the scratch buffer, and returns how much. */
 static size_t receive(struct relay *relay, struct relay_end *from, size_t most)
 {
+    batch_stop(&relay->batch, relay->commons->loop);
     ssize_t size = stream_receive(&from->stream, relay->commons->scratch, most);
     from->may_have_more = size > 0 && !stream_can_splice(&from->stream);
     from->is_bulky = size >= BULKY_READ;
@@ -305,6 +310,16 @@ static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events)
     settle(relay);
 }
 
+static void on_batch_due(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct relay *relay = CONTAINER_OF(timer, struct relay, batch.timer);
+    bool is_client = relay->batch.fd == relay->ends[SIDE_CLIENT].stream.fd;
+    read_from(relay, is_client ? SIDE_CLIENT : SIDE_ORIGIN);
+    if (!ev_is_active(timer))
+        batch_stop(&relay->batch, relay->commons->loop);
+    settle(relay);
+}
+
 static bool is_attached(const struct relay *relay, enum side side)
 {
     return relay->ends[side].stream.fd >= 0;
@@ -335,6 +350,7 @@ static void on_task(struct task *task)
 void relay_init(struct relay *relay, struct relay_commons *commons, const struct relay_hooks *hooks)
 {
     *relay = (struct relay){.commons = commons, .hooks = hooks, .task.run = on_task};
+    ev_init(&relay->batch.timer, on_batch_due);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         relay->ends[side].stream.fd = -1;
         relay->ends[side].hangup.task = &relay->task;
@@ -385,6 +401,7 @@ void relay_close(struct relay *relay, bool reset)
     reset = reset || was_cut_short(&relay->ends[SIDE_CLIENT]) ||
             was_cut_short(&relay->ends[SIDE_ORIGIN]);
     loop_cancel(commons->loop, &relay->task);
+    batch_stop(&relay->batch, commons->loop);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct relay_end *end = &relay->ends[side];
         drop_backlog(relay, end);

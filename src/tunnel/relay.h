@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/stream.h"
+#include "tunnel/batch.h"
 #include "tunnel/hangups.h"
 #include "tunnel/pipes.h"
 #include "tunnel/side.h"
@@ -55,6 +56,7 @@ struct relay {
     const struct relay_hooks *hooks;
     struct relay_end ends[SIDE_COUNT];
     struct task task;
+    struct batch batch;
     bool is_winding_up; /* an end has failed */
     bool is_over;       /* nothing is left but to close it */
 };

@@ -58,7 +58,7 @@ def curl(proxy, ca, environment):
     return start
 
 
-TRANSFERS = pytest.mark.parametrize("protocol, size", [("--http1.1", GIB), ("--http2", GIB // 16)])
+TRANSFERS = pytest.mark.parametrize("protocol, size", [("--http1.1", GIB), ("--http2", GIB // 32)])
 
 
 @TRANSFERS

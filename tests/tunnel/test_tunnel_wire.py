@@ -129,6 +129,14 @@ def test_a_half_close_passes_and_the_reply_comes_back(sender_and_receiver, size)
     sending.result()
 
 
+def test_single_bytes_pass_after_bulk(sender_and_receiver):
+    sender, receiver = sender_and_receiver
+    for piece in (DATA, b"a", b"b", DATA[:3_000_001], b"c"):
+        sending = in_background(sender.send, piece)
+        assert receiver.read(len(piece)) == piece
+        sending.result()
+
+
 def test_both_ends_may_send_at_once(ends):
     sendings = [in_background(end.send, DATA) for end in ends]
     readings = [in_background(end.read, len(DATA)) for end in ends]
