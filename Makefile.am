@@ -32,6 +32,7 @@ include src/proxy/local.mk
 include src/inbound/local.mk
 include src/upstream/local.mk
 include src/tunnel/local.mk
+include src/inspect/local.mk
 include src/report/local.mk
 include src/dispatch/local.mk
 include src/http/local.mk

@@ -25,6 +25,14 @@ static inline bool stream_can_splice(const struct stream *stream)
     return !stream->layer || !stream->layer->receive;
 }
 
+/* Leaves the source without a descriptor. */
+static inline struct stream stream_move(struct stream *from)
+{
+    struct stream stream = *from;
+    *from = (struct stream){.fd = -1};
+    return stream;
+}
+
 /*
  * As recv and send. A layer may hold bytes that the descriptor does not show, so receive until
  * EAGAIN before waiting; after EAGAIN from a send, offer the same bytes again.

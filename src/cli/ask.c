@@ -40,7 +40,7 @@ static int find_daemon(const struct invocation *invocation, int patience, int *f
 {
     /* A fault in a file that the user did not name must not hide a daemon that is running. */
     struct config_error error;
-    const struct config_overrides overrides = {.only_control_socket = true};
+    const struct config_overrides overrides = {.only_for_clients = true};
     struct config *config = config_load(invocation->config_path, &overrides, &error);
     if (!config && invocation->config_path)
         return cli_failure("%s", error.text);

@@ -56,6 +56,7 @@ struct command {
 };
 
 /* Each in the file of its name or in steer.c, and listed in main.c. */
+extern const struct command command_ca;
 extern const struct command command_check;
 extern const struct command command_run;
 extern const struct command command_serve;

@@ -1,5 +1,6 @@
 headgate_SOURCES += \
 	src/cli/ask.c src/cli/ask.h \
+	src/cli/ca.c \
 	src/cli/check.c \
 	src/cli/child.c src/cli/child.h \
 	src/cli/command.c src/cli/command.h \
@@ -11,4 +12,5 @@ headgate_SOURCES += \
 	src/cli/serve.c \
 	src/cli/status.c \
 	src/cli/steer.c \
-	src/cli/terminal.h
+	src/cli/terminal.h \
+	src/cli/trust.c src/cli/trust.h

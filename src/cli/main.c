@@ -20,6 +20,7 @@ static const struct command *const commands[] = {
     &command_cancel,
     &command_wait_idle,
     &command_reload,
+    &command_ca,
     NULL,
 };
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/progress.h"
+#include "cli/trust.h"
 #include "report/summary.h"
 
 #include <errno.h>
@@ -11,6 +12,10 @@
 
 /* For what the command sent just before it ended. */
 #define LAST_CALLS (250 * MILLISECOND)
+
+enum {
+    PROXY_VARIABLES = 7
+};
 
 struct run {
     const struct invocation *invocation;
@@ -50,7 +55,7 @@ static int start_command(struct run *run)
     char url[sizeof "http://" + ENDPOINT_TEXT_SIZE];
     stpcpy(stpcpy(url, "http://"), endpoint_format(service_endpoint(run->service), endpoint));
 
-    const struct variable changes[] = {
+    struct variable changes[PROXY_VARIABLES + TRUST_VARIABLES + 1] = {
         {"http_proxy", url},
         {"HTTP_PROXY", url},
         {"https_proxy", url},
@@ -59,8 +64,11 @@ static int start_command(struct run *run)
         /* Those hosts bypass the parent, but not the limits. */
         {"no_proxy", NULL},
         {"NO_PROXY", NULL},
-        {NULL, NULL},
     };
+    const struct ca *ca = service_ca(run->service);
+    struct trust_paths paths;
+    if (ca && trust_prepare(ca, changes + PROXY_VARIABLES, &paths) != EXIT_SUCCESS)
+        return EXIT_FAILURE;
     char **environment = environment_with(changes);
     if (!environment)
         return cli_failure("out of memory");
@@ -74,7 +82,7 @@ static int serve_command(struct run *run, struct config *config)
 {
     child_prepare(&run->child);
     struct config_error error;
-    const struct service_options options = {.on_stopped = &run->stopped};
+    const struct service_options options = {.on_stopped = &run->stopped, .has_own_ca = true};
     run->service = service_start(&run->loop, config, &options, &error);
     if (!run->service)
         return cli_failure("%s", error.text);
@@ -95,6 +103,7 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
     struct invocation private = *invocation;
     private.overrides.listen = (const char *const[]){"127.0.0.1:0", NULL};
     private.overrides.is_private = true;
+    private.overrides.inspect = invocation->given[OPTION_INSPECT];
     environment_read_parent(&private.overrides);
 
     struct config *config = NULL;
@@ -134,7 +143,7 @@ static int run_command(const struct invocation *invocation)
 const struct command command_run = {
     .name = "run",
     .summary = "Run one command behind a proxy of its own",
-    .options = TAKES(CONFIG) | TAKES_LIMITS | TAKES(QUIET),
+    .options = TAKES(CONFIG) | TAKES_LIMITS | TAKES(INSPECT) | TAKES(QUIET),
     .operands = "-- COMMAND...",
     .least_operands = 1,
     .wraps_command = true,

@@ -89,9 +89,9 @@ struct config_overrides {
     const char *no_proxy;
 
     bool is_private; /* ignore the file's listen, control_socket and exit_on_idle */
-    /* For the daemon's clients: read only control_socket. They must find the daemon also when
-     * another setting is wrong, or names a file that they may not read. */
-    bool only_control_socket;
+    /* For the daemon's clients: read only control_socket and inspect. They must find the daemon
+     * also when another setting is wrong, or names a file that they may not read. */
+    bool only_for_clients;
 };
 
 struct config_error {
@@ -107,6 +107,9 @@ void config_release(struct config *config);
 
 /* `host` is as authority_host writes it. Strings in the result live as long as the config. */
 struct host_policy config_host_policy(const struct config *config, const char *host);
+
+/* Whether any host is to be inspected. */
+bool config_inspects(const struct config *config);
 
 /* The entry for the address that a listener is bound to, or one with the defaults. */
 struct listener_config config_listener(const struct config *config, const struct endpoint *bound);

@@ -234,3 +234,11 @@ struct host_policy config_host_policy(const struct config *config, const char *h
     struct pattern subject = pattern_of_authority(&authority);
     return rules_policy(config, &subject);
 }
+
+bool config_inspects(const struct config *config)
+{
+    for (const struct host_rule *rule = config->hosts.list; rule; rule = rule->next)
+        if (rule->policy.inspect)
+            return true;
+    return config->hosts.defaults.inspect;
+}

@@ -43,7 +43,8 @@ static const struct setting access_settings[] = {
 };
 
 static const struct setting inspect_settings[] = {
-    {"ca_dir", &path_type, CONFIG(inspect.ca_dir), .traits = OPTIONAL | NEEDS_RESTART},
+    {"ca_dir", &path_type, CONFIG(inspect.ca_dir),
+     .traits = OPTIONAL | NEEDS_RESTART | FINDS_DAEMON},
     {0},
 };
 
@@ -70,7 +71,7 @@ const struct setting file_settings[] = {
     {"hosts", &rules_type, CONFIG(hosts.list), .traits = OPTIONAL},
     {"upstream", &section_type, .members = upstream_settings},
     {"access", &section_type, .members = access_settings},
-    {"inspect", &section_type, .members = inspect_settings},
+    {"inspect", &section_type, .members = inspect_settings, .traits = FINDS_DAEMON},
     {"fleet", &section_type, .members = fleet_settings},
     {0},
 };

@@ -182,7 +182,7 @@ static bool is_ignored(const struct setting *setting, const struct config_overri
 {
     unsigned traits = setting ? setting->traits : 0;
     return (overrides->is_private && (traits & DAEMON_ONLY)) ||
-           (overrides->only_control_socket && !(traits & FINDS_DAEMON));
+           (overrides->only_for_clients && !(traits & FINDS_DAEMON));
 }
 
 bool settings_read(const struct reading *reading, const struct setting *table, void *base,

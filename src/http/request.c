@@ -93,8 +93,8 @@ bool request_head_read(struct request_head *head, const char *target, const stru
 static void set_host(struct fields *list, const struct target *target)
 {
     const struct field *host = fields_find(list, "Host");
-    if (host && (target->form == TARGET_LOCAL ||
-                 target_matches_host(target, host->value, host->value_length)))
+    if (target->form == TARGET_LOCAL ||
+        (host && target_matches_host(target, host->value, host->value_length)))
         return;
     fields_drop(list, "Host");
     memmove(list->at + 1, list->at, list->count++ * sizeof *list->at);

@@ -219,5 +219,6 @@ bool response_write(const struct response *response, bool closes, struct buffer 
            fields_write(&response->fields, out) &&
            (!response->has_length ||
             buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", response->length)) &&
+           (response->status != 101 || buffer_append_text(out, "Connection: Upgrade\r\n")) &&
            buffer_append_text(out, closes ? "Connection: close\r\n\r\n" : "\r\n");
 }

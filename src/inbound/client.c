@@ -29,6 +29,7 @@ static void destroy(struct client *client)
         stream_close(&client->stream);
     ev_timer_stop(inbound->loop->ev, &client->timer);
     DL_DELETE(inbound->clients, client);
+    tls_free(client->tls);
     free(client);
     if (caller)
         inbound->events->on_close(caller);
@@ -103,8 +104,10 @@ void client_close(struct client *client)
     }
     client_set_deadline(client, NEVER);
     client->stage = CLIENT_CLOSES;
-    if (client->stream.fd >= 0)
+    if (client->stream.fd >= 0) {
+        tls_say_goodbye(client->tls);
         shutdown(client->stream.fd, SHUT_RDWR);
+    }
     client_resume(client);
 }
 
@@ -144,14 +147,17 @@ bool client_detach(struct client *client, int stand_in)
 
 struct stream client_give_up_socket(struct client *client)
 {
-    struct stream stream = client->stream;
-    if (!client->owns_socket) {
-        poll_for(client, EPOLL_CTL_DEL, 0);
-        stream.fd = fcntl(stream.fd, F_DUPFD_CLOEXEC, 0);
-    }
-    client->stream = (struct stream){.fd = -1};
-    client->owns_socket = false;
     client->stage = CLIENT_CLOSES;
+    client_set_deadline(client, NEVER);
+    if (!client->owns_socket)
+        poll_for(client, EPOLL_CTL_DEL, 0);
+    if (client->tls)
+        return client->stream;
+
+    struct stream stream = stream_move(&client->stream);
+    if (!client->owns_socket)
+        stream.fd = fcntl(stream.fd, F_DUPFD_CLOEXEC, 0);
+    client->owns_socket = false;
     return stream;
 }
 
@@ -202,11 +208,16 @@ void client_on_connection(void *context, struct MHD_Connection *connection, void
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         *slot = inbound->arriving;
         inbound->arriving->connection = connection;
+        if (inbound->arriving->tls)
+            tls_attach(inbound->arriving);
         return;
     }
     struct client *client = *slot;
     if (!client->shard)
         return; /* shard_add is failing */
+    tls_say_goodbye(client->tls);
+    if (client->tls && !client->has_asked && !inbound->draining)
+        tls_log_unused(client->tls);
     shard_remove(client);
     if (client->stage != CLIENT_PARKED || !poll_for(client, EPOLL_CTL_ADD, EPOLLIN))
         destroy(client);
@@ -226,10 +237,18 @@ static void unpark(struct client *client)
 static void on_hang_up(struct client *client)
 {
     client->has_hung_up = true;
-    if (client->stage != CLIENT_BUSY)
+    if (client->stage != CLIENT_BUSY) {
         hasten(client);
-    else if (!client->request->wants_socket)
+        client_resume(client);
+    } else if (!client->request->wants_socket) {
         client_close(client);
+    }
+}
+
+static void read_on(struct client *client)
+{
+    client_watch(client, 0);
+    client_resume(client);
 }
 
 static void on_events(struct ev_loop *ev UNUSED, ev_io *poller, int events UNUSED)
@@ -248,19 +267,24 @@ static void on_events(struct ev_loop *ev UNUSED, ev_io *poller, int events UNUSE
         else if (request)
             loop_defer(client->inbound->loop, &request->flush);
         else
-            client_watch(client, 0);
+            read_on(client);
     }
 }
 
-bool inbound_adopt(struct inbound *inbound, int fd, void *caller)
+bool inbound_adopt(struct inbound *inbound, int fd, struct tls *tls, void *caller)
 {
     struct client *client = malloc(sizeof *client);
     if (!client) {
         close(fd);
+        tls_free(tls);
         return false;
     }
-    *client = (struct client){
-        .inbound = inbound, .stream.fd = fd, .owns_socket = true, .timer_due = NEVER};
+    *client = (struct client){.inbound = inbound,
+                              .stream.fd = fd,
+                              .tls = tls,
+                              .is_uncounted = tls != NULL,
+                              .owns_socket = true,
+                              .timer_due = NEVER};
     ev_timer_init(&client->timer, on_timer, 0, 0);
     DL_APPEND(inbound->clients, client);
     if (!poll_for(client, EPOLL_CTL_ADD, 0) || !shard_add(client)) {

@@ -17,6 +17,8 @@ enum {
 
 bool direct_begin(struct request *request)
 {
+    if (request->response->status == 101)
+        return response_write(request->response, false, &request->direct);
     request->stays_open =
         request->upload == UPLOAD_DONE && request->is_valid && request->head.is_persistent &&
         request->response->framing <= FRAMING_SIZED && client_may_stay(request->client) &&
@@ -60,6 +62,7 @@ static void wind_down(struct request *request)
         if (request->end == REPLY_FINISHED && request->stays_open && client_may_stay(client) &&
             client_park(client))
             return;
+        tls_say_goodbye(client->tls);
         shutdown(client->stream.fd, SHUT_WR);
     }
     /* Whatever comes meanwhile is the next request. */
@@ -93,7 +96,9 @@ void direct_flush(struct task *flush)
 
     bool is_blocked = buffer_size(&request->direct) > 0;
     client_watch(client, is_blocked ? EPOLLOUT : 0);
-    if (request->is_direct)
+    if (request->is_direct && request->response->status == 101 && !is_blocked)
+        takeover_tls(request);
+    else if (request->is_direct)
         reply_offer_room(request);
     else if (request->response && !is_blocked)
         client_resume(client);

@@ -5,6 +5,7 @@
 #include "base/stream.h"
 #include "config/config.h"
 #include "http/response.h"
+#include "inspect/issuer.h"
 
 struct inbound;
 struct request;
@@ -36,8 +37,14 @@ struct inbound *inbound_new(struct loop *loop, const struct inbound_events *even
 void inbound_free(struct inbound *inbound);
 void inbound_configure(struct inbound *inbound, const struct config *config);
 
-/* Takes over the socket, even if it fails; on_close follows only if it succeeds. */
-bool inbound_adopt(struct inbound *inbound, int fd, void *caller);
+/* What it takes to serve TLS to a client whose hello has been read. Takes over the leaf and the
+ * bytes, unless it gives NULL for lack of memory. */
+struct tls *tls_new(struct leaf *leaf, struct buffer *hello);
+void tls_free(struct tls *tls);
+
+/* Takes over the socket and `tls`, which may be NULL, even if it fails; on_close follows only if it
+ * succeeds. */
+bool inbound_adopt(struct inbound *inbound, int fd, struct tls *tls, void *caller);
 
 /* Closes each connection when its request, if it has begun one, is answered. */
 void inbound_drain(struct inbound *inbound);

@@ -6,4 +6,5 @@ libheadgate_a_SOURCES += \
 	src/inbound/reply.c \
 	src/inbound/request.c \
 	src/inbound/shard.c \
-	src/inbound/takeover.c
+	src/inbound/takeover.c \
+	src/inbound/tls.c

@@ -6,6 +6,7 @@
  *   request.c   reading a request
  *   reply.c     a response, sent by libmicrohttpd
  *   direct.c    the responses that libmicrohttpd cannot send
+ *   tls.c       an inspected connection's TLS
  *   takeover.c  getting the socket back for a tunnel
  */
 #pragma once
@@ -26,7 +27,7 @@ struct inbound {
     const struct inbound_events *events;
     nanos head_timeout, idle_timeout;
     bool draining;
-    struct shard *shards_with_room;
+    struct shard *shards_with_room[2]; /* without and with TLS */
     struct client *clients;
     struct client *arriving; /* is being given to libmicrohttpd */
     ev_io poller;            /* an epoll set for the events that libmicrohttpd does not watch */
@@ -46,11 +47,12 @@ struct client {
     struct inbound *inbound;
     void *caller;
     struct stream stream;
+    struct tls *tls; /* NULL unless it is inspected */
     struct shard *shard;
     struct MHD_Connection *connection; /* NULL while parked */
     struct request *request;
     enum client_stage stage;
-    bool is_suspended, has_hung_up;
+    bool is_suspended, has_asked, has_hung_up;
     bool owns_socket;      /* libmicrohttpd has a stand-in, or nothing */
     bool is_uncounted;     /* bytes_parsed is not known */
     uint64_t bytes_parsed; /* by libmicrohttpd, as whole requests */
@@ -134,5 +136,16 @@ void reply_offer_room(struct request *request);
 bool direct_begin(struct request *request);
 void direct_flush(struct task *flush);
 
+gnutls_certificate_retrieve_function3 tls_give_certificate;
+/* libmicrohttpd has made the client's session, which becomes the layer of the client's stream.
+ * Closing that stream closes the client. */
+void tls_attach(struct client *client);
+/* Sends close_notify if it is due. `tls` may be NULL. */
+void tls_say_goodbye(struct tls *tls);
+/* Tells the operator what may have kept a client from sending any request. */
+void tls_log_unused(const struct tls *tls);
+
 enum MHD_Result takeover_connect(struct request *request);
 enum MHD_Result takeover_switch(struct request *request);
+/* Once direct.c has sent the 101. */
+void takeover_tls(struct request *request);

@@ -23,13 +23,14 @@ static void wake(struct request *request)
  */
 static bool must_go_directly(const struct request *request, const struct response *response)
 {
-    bool lacks_framing = response->framing == FRAMING_NONE && !response->has_length &&
-                         response->status != 204 && response->status != 101;
+    if (response->status == 101)
+        return request->client->tls != NULL;
+    bool lacks_framing =
+        response->framing == FRAMING_NONE && !response->has_length && response->status != 204;
     /* Each field may gain a space and a carriage return. */
     size_t size = response->size + 2 * response->fields.count;
     bool fits = request->pool_used + size + POOL_SLACK <= POOL_SIZE;
-    return request->upload != UPLOAD_DONE || !request->is_valid || lacks_framing ||
-           (!fits && response->status != 101);
+    return request->upload != UPLOAD_DONE || !request->is_valid || lacks_framing || !fits;
 }
 
 static void send_interim(struct request *request, struct response *response)

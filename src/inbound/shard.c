@@ -10,6 +10,7 @@
 
 enum {
     SHARD_SIZE = 128,
+    DAEMON_DESCRIPTORS = 2,
     /* MHD_USE_NO_THREAD_SAFETY, which 0.9.75 lacks and ignores. */
     SINGLE_THREADED = 1 << 19,
 };
@@ -17,20 +18,21 @@ enum {
 struct shard {
     struct inbound *inbound;
     struct MHD_Daemon *daemon;
+    struct shard **with_room; /* the list that it is on while it has room */
     unsigned count;
     ev_io watcher;
     struct task run;
-    struct shard *prev, *next; /* while it has room */
+    struct shard *prev, *next;
 };
 
 static void destroy(struct shard *shard)
 {
     struct inbound *inbound = shard->inbound;
-    DL_DELETE(inbound->shards_with_room, shard);
+    DL_DELETE(*shard->with_room, shard);
     ev_io_stop(inbound->loop->ev, &shard->watcher);
     loop_cancel(inbound->loop, &shard->run);
     MHD_stop_daemon(shard->daemon);
-    descriptors_count(-1);
+    descriptors_count(-DAEMON_DESCRIPTORS);
     free(shard);
 }
 
@@ -40,7 +42,7 @@ static void run(struct task *task)
     MHD_run(shard->daemon);
 
     MHD_UNSIGNED_LONG_LONG wait = 0;
-    if (shard->count == 0 && shard != shard->inbound->shards_with_room)
+    if (shard->count == 0 && shard != *shard->with_room)
         destroy(shard);
     else if (MHD_get_timeout(shard->daemon, &wait) == MHD_YES && wait == 0)
         shard_run_soon(shard);
@@ -63,12 +65,13 @@ static size_t leave_escaped(void *context UNUSED, struct MHD_Connection *connect
     return __builtin_strlen(text);
 }
 
-static struct MHD_Daemon *start_daemon(struct inbound *inbound)
+static struct MHD_Daemon *start_daemon(struct inbound *inbound, bool has_tls)
 {
     /* TURBO also keeps it from shutting down a socket that it closes. Its strict mode is left off:
      * http/request.c makes those checks and more, and answers with the cause. */
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_USE_TURBO |
-                     MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE | SINGLE_THREADED;
+                     MHD_ALLOW_SUSPEND_RESUME | MHD_ALLOW_UPGRADE | SINGLE_THREADED |
+                     (has_tls ? MHD_USE_TLS : 0);
     /* clang-format off */
     return MHD_start_daemon(flags, 0, NULL, NULL, request_on_step, NULL,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)POOL_SIZE,
@@ -77,31 +80,35 @@ static struct MHD_Daemon *start_daemon(struct inbound *inbound)
         MHD_OPTION_URI_LOG_CALLBACK, request_on_target, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, request_on_completed, NULL,
+        has_tls ? MHD_OPTION_HTTPS_CERT_CALLBACK2 : MHD_OPTION_END, tls_give_certificate,
         MHD_OPTION_END);
     /* clang-format on */
 }
 
-static struct shard *create(struct inbound *inbound)
+static struct shard *create(struct inbound *inbound, bool has_tls)
 {
     struct shard *shard = calloc(1, sizeof *shard);
-    if (!shard || !(shard->daemon = start_daemon(inbound))) {
+    if (!shard || !(shard->daemon = start_daemon(inbound, has_tls))) {
         free(shard);
         return NULL;
     }
     shard->inbound = inbound;
+    shard->with_room = &inbound->shards_with_room[has_tls];
     shard->run.run = run;
     int fd = MHD_get_daemon_info(shard->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     ev_io_init(&shard->watcher, on_ready, fd, EV_READ);
     ev_io_start(inbound->loop->ev, &shard->watcher);
-    descriptors_count(1);
-    DL_APPEND(inbound->shards_with_room, shard);
+    descriptors_count(DAEMON_DESCRIPTORS);
+    DL_APPEND(*shard->with_room, shard);
     return shard;
 }
 
 bool shard_add(struct client *client)
 {
     struct inbound *inbound = client->inbound;
-    struct shard *shard = inbound->shards_with_room ? inbound->shards_with_room : create(inbound);
+    struct shard *shard = inbound->shards_with_room[client->tls != NULL];
+    if (!shard)
+        shard = create(inbound, client->tls != NULL);
     if (!shard)
         return false;
 
@@ -115,7 +122,7 @@ bool shard_add(struct client *client)
 
     client->shard = shard;
     if (++shard->count == SHARD_SIZE)
-        DL_DELETE(inbound->shards_with_room, shard);
+        DL_DELETE(*shard->with_room, shard);
     shard_run_soon(shard);
     return true;
 }
@@ -124,7 +131,7 @@ void shard_remove(struct client *client)
 {
     struct shard *shard = client->shard;
     if (shard->count-- == SHARD_SIZE)
-        DL_APPEND(shard->inbound->shards_with_room, shard);
+        DL_APPEND(*shard->with_room, shard);
     client->shard = NULL;
     client->connection = NULL;
     client->is_suspended = false;
@@ -132,6 +139,7 @@ void shard_remove(struct client *client)
 
 void shards_free(struct inbound *inbound)
 {
-    while (inbound->shards_with_room)
-        destroy(inbound->shards_with_room);
+    for (size_t i = 0; i < COUNT_OF(inbound->shards_with_room); i++)
+        while (inbound->shards_with_room[i])
+            destroy(inbound->shards_with_room[i]);
 }

@@ -8,17 +8,19 @@ void request_take_socket(struct request *request)
     client_resume(request->client);
 }
 
-static void hand_over(struct request *request, const char *early, size_t early_size)
+/* The request is over for its owner, however long libmicrohttpd holds on to it. */
+static void hand_over(struct request *request, struct stream stream, const char *early,
+                      size_t early_size)
 {
-    struct client *client = request->client;
+    const struct inbound_events *events = request->client->inbound->events;
     struct buffer bytes = {0};
-    struct stream stream = client_give_up_socket(client);
-    if (stream.fd < 0 || !buffer_append(&bytes, early, early_size)) {
+    bool is_ready = stream.fd >= 0 && buffer_append(&bytes, early, early_size);
+    if (is_ready)
+        events->on_takeover(request->owner, &stream, &bytes);
+    else
         stream_close(&stream);
-        return;
-    }
-    request->is_delivered = true;
-    client->inbound->events->on_takeover(request->owner, &stream, &bytes);
+    events->on_end(request->owner, is_ready);
+    request->owner = NULL;
 }
 
 static void on_upgraded(void *context, struct MHD_Connection *connection UNUSED,
@@ -26,9 +28,19 @@ static void on_upgraded(void *context, struct MHD_Connection *connection UNUSED,
                         MHD_socket fd UNUSED, struct MHD_UpgradeResponseHandle *upgrade)
 {
     struct request *request = context;
-    hand_over(request, early, early_size);
+    hand_over(request, client_give_up_socket(request->client), early, early_size);
     MHD_upgrade_action(upgrade, MHD_UPGRADE_ACTION_CLOSE);
     shard_run_soon(request->client->shard);
+}
+
+/*
+ * libmicrohttpd's own relay for an upgrade under TLS passes on no close, and stalls under load. So
+ * the connection stays suspended for good, and lends its session.
+ */
+void takeover_tls(struct request *request)
+{
+    client_suspend(request->client);
+    hand_over(request, client_give_up_socket(request->client), NULL, 0);
 }
 
 enum MHD_Result takeover_switch(struct request *request)
@@ -77,6 +89,6 @@ enum MHD_Result takeover_connect(struct request *request)
                                          : recover_early_bytes(request);
     if (!client_detach(client, client->inbound->dead_socket))
         return refuse(request, &fault_no_descriptors);
-    hand_over(request, NULL, 0);
+    hand_over(request, client_give_up_socket(client), NULL, 0);
     return MHD_YES;
 }

@@ -49,10 +49,11 @@ void tunnel_end(struct tunnel *tunnel, const struct fault *fault)
 
     if (fault)
         log_fault(tunnel->host, fault);
-    if (fault && !tunnel->is_open)
+    bool can_respond = !tunnel->is_open && !tunnel->was_answered;
+    if (fault && can_respond)
         refuse(&tunnel->relay.ends[SIDE_CLIENT].stream, fault);
     descriptors_count(tunnel->relay.ends[SIDE_ORIGIN].stream.fd >= 0 ? -2 : -1);
-    relay_close(&tunnel->relay, fault && tunnel->is_open);
+    relay_close(&tunnel->relay, fault && !can_respond);
 
     DL_DELETE(tunnels->all, tunnel);
     free(tunnel);
@@ -174,13 +175,16 @@ void tunnel_attach_origin(struct tunnel *tunnel, struct stream *origin, struct b
 
 void tunnels_connect(struct tunnels *tunnels, const struct caller *caller,
                      const struct authority *target, const char *via, struct stream *client,
-                     struct buffer *early)
+                     struct buffer *early, struct stream *origin)
 {
     char text[AUTHORITY_TEXT_SIZE];
     const char *host = authority_host(target, text);
     struct tunnel *tunnel = tunnel_new(tunnels, host, client, early);
     if (!tunnel) {
-        refuse(client, &fault_no_memory);
+        if (origin)
+            stream_close(origin);
+        else
+            refuse(client, &fault_no_memory);
         stream_close(client);
         buffer_free(early);
         return;
@@ -188,8 +192,9 @@ void tunnels_connect(struct tunnels *tunnels, const struct caller *caller,
     bool for_life = config_host_policy(tunnels->proxy->config, host).count == COUNT_CONNECTIONS;
     tunnel->counting = for_life ? COUNTING_LIFE : COUNTING_TURNS;
     tunnel->caller = *caller;
+    tunnel->was_answered = origin != NULL;
     counting_init(tunnel);
-    opening_begin(tunnel, target, via);
+    opening_begin(tunnel, target, via, origin);
 }
 
 void tunnels_join(struct tunnels *tunnels, struct stream *client, struct buffer *from_client,

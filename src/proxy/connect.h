@@ -9,13 +9,16 @@
 struct tunnels *tunnels_new(struct proxy *proxy);
 void tunnels_free(struct tunnels *tunnels);
 
+#define TUNNEL_ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
+
 /*
- * Serves a CONNECT that the client may make, and has not been answered. Takes over the client's
- * socket and the bytes that followed the head; copies the rest. `via` is for dial_start.
+ * Serves a CONNECT that the client may make. Takes over the client's socket and the bytes that
+ * followed the head; copies the rest. `via` is for dial_start. `origin` is NULL unless the CONNECT
+ * has been answered; then it is taken over too, and is dialled if it has no descriptor.
  */
 void tunnels_connect(struct tunnels *tunnels, const struct caller *caller,
                      const struct authority *target, const char *via, struct stream *client,
-                     struct buffer *early);
+                     struct buffer *early, struct stream *origin);
 
 /* Relays an upgraded connection without counting it. Takes over the streams and the buffers. */
 void tunnels_join(struct tunnels *tunnels, struct stream *client, struct buffer *from_client,

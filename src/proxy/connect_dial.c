@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
-
 static void on_dialled(void *owner, struct stream *stream, const struct fault *fault)
 {
     struct tunnel *tunnel = owner;
@@ -15,7 +13,8 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
         return;
     }
     tunnel_attach_origin(tunnel, stream, NULL);
-    if (!relay_announce(&tunnel->relay, established, sizeof established - 1)) {
+    if (!tunnel->was_answered &&
+        !relay_announce(&tunnel->relay, TUNNEL_ESTABLISHED, strlen(TUNNEL_ESTABLISHED))) {
         tunnel_end(tunnel, &fault_no_memory);
         return;
     }
@@ -26,6 +25,10 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
 void opening_dial(struct tunnel *tunnel)
 {
     struct opening *opening = tunnel->opening;
+    if (opening->origin.fd >= 0) {
+        on_dialled(tunnel, &opening->origin, NULL);
+        return;
+    }
     opening->dial = dial_start(tunnel->tunnels->proxy->upstream, &opening->route,
                                opening->via[0] ? opening->via : NULL, on_dialled, tunnel);
     if (!opening->dial)
@@ -49,21 +52,25 @@ static void on_permit_abort(struct ticket *permit, const struct fault *fault)
 
 static const struct ticket_events permit_events = {on_permit_start, on_permit_abort};
 
-void opening_begin(struct tunnel *tunnel, const struct authority *target, const char *via)
+void opening_begin(struct tunnel *tunnel, const struct authority *target, const char *via,
+                   struct stream *origin)
 {
     size_t via_size = via ? strlen(via) + 1 : 1;
     struct opening *opening = malloc(sizeof *opening + via_size);
     if (!opening) {
+        if (origin)
+            stream_close(origin);
         tunnel_end(tunnel, &fault_no_memory);
         return;
     }
     *opening = (struct opening){
         .tunnel = tunnel,
-        .route = {.target = *target,
-                  .is_tunnel = true,
-                  .client_is_local = address_is_loopback(&tunnel->caller.client.address),
-                  .listener = tunnel->caller.listener},
+        .origin.fd = -1,
+        .route = caller_route(&tunnel->caller, target),
     };
+    opening->route.is_tunnel = true;
+    if (origin)
+        opening->origin = stream_move(origin);
     memcpy(opening->via, via ? via : "", via_size);
     ticket_init(&opening->permit, tunnel->tunnels->proxy, &tunnel->caller, "CONNECT",
                 &permit_events);
@@ -87,6 +94,7 @@ void opening_free(struct tunnel *tunnel, enum outcome outcome)
         return;
     if (opening->dial)
         dial_cancel(opening->dial);
+    stream_close(&opening->origin);
     ticket_finish(&opening->permit, outcome);
     free(opening);
     tunnel->opening = NULL;

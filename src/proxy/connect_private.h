@@ -21,6 +21,7 @@ struct opening {
     struct tunnel *tunnel;
     struct ticket permit; /* to dial ahead */
     struct dial *dial;
+    struct stream origin; /* if it came ready dialled */
     struct route route;
     char via[]; /* empty if there is none */
 };
@@ -31,7 +32,8 @@ struct tunnel {
     struct relay relay;
     struct opening *opening;
     enum counting counting;
-    bool is_open;         /* the client has been told so */
+    bool is_open;         /* the origin is connected, and the client has been told so */
+    bool was_answered;    /* before it became this tunnel */
     bool is_recounted;    /* the running call continues one that has been reported */
     bool has_reported;    /* some call */
     bool has_logged_wait; /* of a client that gave up */
@@ -60,7 +62,8 @@ void tunnel_attach_origin(struct tunnel *tunnel, struct stream *origin, struct b
 /* connect_dial.c */
 
 /* Waits for leave to dial, dials, and answers the client. */
-void opening_begin(struct tunnel *tunnel, const struct authority *target, const char *via);
+void opening_begin(struct tunnel *tunnel, const struct authority *target, const char *via,
+                   struct stream *origin);
 void opening_dial(struct tunnel *tunnel);
 /* Never ends the tunnel. */
 void opening_free(struct tunnel *tunnel, enum outcome outcome);

@@ -14,7 +14,9 @@ static const char *host_of(const struct exchange *exchange, char host[AUTHORITY_
 
 const struct authority *exchange_target(const struct exchange *exchange)
 {
-    return &request_head(exchange->request)->target.authority;
+    const struct session *session = exchange->session;
+    return session->is_inspected ? session->tunnel_target
+                                 : &request_head(exchange->request)->target.authority;
 }
 
 void exchange_answer(struct exchange *exchange, struct response *response, struct buffer *body)
@@ -58,12 +60,7 @@ static void on_request(void *caller, struct request *request, const struct fault
     if (!exchange)
         return;
 
-    if (session->generation != proxy->generation) {
-        struct listener_config listener = config_listener(proxy->config, &session->caller.listener);
-        session->caller.level = listener.level;
-        session->caller.unlimited = listener.unlimited;
-        session->generation = proxy->generation;
-    }
+    session_refresh(session);
     *exchange = (struct exchange){.session = session, .request = request, .is_reported = true};
     ticket_init(&exchange->ticket, proxy, &session->caller, request_head(request)->method,
                 &forward_ticket_events);
@@ -120,6 +117,7 @@ static void on_end(void *owner, bool delivered)
     forward_stop(exchange, exchange->outcome);
     if (exchange->is_reported)
         report(exchange);
+    leaf_release(exchange->leaf);
     free(exchange);
 }
 

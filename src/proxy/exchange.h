@@ -9,16 +9,8 @@
  */
 #pragma once
 
-#include "inbound/inbound.h"
+#include "proxy/session.h"
 #include "proxy/ticket.h"
-
-/* One client connection. */
-struct session {
-    struct proxy *proxy;
-    struct caller caller;
-    unsigned generation; /* of the settings that `caller` reflects */
-    struct private_pool *pool;
-};
 
 struct exchange {
     struct session *session;
@@ -29,6 +21,8 @@ struct exchange {
     struct upgrade *upgrade;
     struct switched *switched; /* the origin's end after a 101, until the client's comes */
 
+    struct leaf *leaf; /* for a CONNECT that is to be inspected */
+
     bool has_target;  /* the head is valid and names an origin */
     bool is_reported; /* not so a page, nor a CONNECT that has become a tunnel */
     bool will_retry;
@@ -37,8 +31,6 @@ struct exchange {
     enum outcome outcome;
     uint64_t bytes_up, bytes_down;
 };
-
-void session_close(struct session *session);
 
 extern const struct inbound_events exchange_events;
 

@@ -54,6 +54,12 @@ void forward_resume(void *owner)
         upgrade_resume(exchange->upgrade);
 }
 
+/* Inside a tunnel, both ends believe that they speak to each other. */
+static const char *own_hop(const struct exchange *exchange, bool is_http_1_0)
+{
+    return exchange->session->is_inspected ? NULL : via_entry(is_http_1_0);
+}
+
 static bool may_retry(const struct exchange *exchange)
 {
     const struct request_head *head = request_head(exchange->request);
@@ -85,7 +91,7 @@ static bool on_head(void *owner, struct response *response, struct fault *fault)
         }
         exchange->status = response->status;
     }
-    response_forward(response, via_entry(response->is_http_1_0));
+    response_forward(response, own_hop(exchange, response->is_http_1_0));
     request_respond(exchange->request, response);
     return true;
 }
@@ -182,14 +188,11 @@ static void start(struct ticket *ticket)
     request_get_fields(exchange->request, &fields);
     struct buffer hops = {0};
     const char *via = via_chain(&fields.list, head->is_http_1_0, &hops);
-    request_fields_forward(&fields, head, via_entry(head->is_http_1_0));
+    request_fields_forward(&fields, head, own_hop(exchange, head->is_http_1_0));
     if (choose_pool(session, &fields.list)) {
-        const struct route route = {
-            .target = *exchange_target(exchange),
-            .secure = head->target.secure,
-            .client_is_local = address_is_loopback(&session->caller.client.address),
-            .listener = session->caller.listener,
-        };
+        struct route route = caller_route(&session->caller, exchange_target(exchange));
+        route.secure = session->is_inspected || head->target.secure;
+        route.is_tunnel = session->is_inspected;
         const struct order order = {&route,        head,    &fields.list, via,
                                     session->pool, &events, exchange};
         if (head->is_websocket)

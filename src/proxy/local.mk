@@ -8,7 +8,9 @@ libheadgate_a_SOURCES += \
 	src/proxy/forward.c \
 	src/proxy/local.c \
 	src/proxy/password.c \
+	src/proxy/preamble.c src/proxy/preamble.h \
 	src/proxy/proxy.c src/proxy/proxy.h \
 	src/proxy/reception.c \
+	src/proxy/session.c src/proxy/session.h \
 	src/proxy/ticket.c src/proxy/ticket.h \
 	src/proxy/via.c src/proxy/via.h

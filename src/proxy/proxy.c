@@ -1,21 +1,20 @@
 #include "base/descriptors.h"
 #include "proxy/connect.h"
 #include "proxy/exchange.h"
-#include "upstream/transfer.h"
+#include "proxy/preamble.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <utlist.h>
 
 const struct fault fault_stopping = {OUTCOME_STOPPING,
                                      "the proxy is stopping (see timeouts.drain)"};
 
 bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admission,
-                struct config *config, struct task *on_unused)
+                struct issuer *issuer, struct config *config, struct task *on_unused)
 {
     proxy->loop = loop;
     proxy->admission = admission;
+    proxy->issuer = issuer;
     proxy->on_unused = on_unused;
     proxy->config = config_hold(config);
     proxy->generation = 1;
@@ -63,31 +62,22 @@ void proxy_release(struct proxy *proxy)
         loop_defer(proxy->loop, proxy->on_unused);
 }
 
-void session_close(struct session *session)
+struct route caller_route(const struct caller *caller, const struct authority *target)
 {
-    struct proxy *proxy = session->proxy;
-    if (session->pool)
-        private_pool_free(session->pool);
-    free(session);
-    report_gauge(GAUGE_CLIENTS, -1);
-    descriptors_count(-1);
-    proxy_release(proxy);
+    return (struct route){
+        .target = *target,
+        .client_is_local = address_is_loopback(&caller->client.address),
+        .listener = caller->listener,
+    };
 }
 
 void proxy_adopt(struct proxy *proxy, int fd, const struct endpoint *client,
                  const struct endpoint *listener)
 {
-    struct session *session = malloc(sizeof *session);
-    if (!session) {
-        close(fd);
-        descriptors_count(-1);
-        proxy_release(proxy);
-        return;
-    }
-    *session = (struct session){.proxy = proxy, .caller = {*client, *listener}};
-    report_gauge(GAUGE_CLIENTS, 1);
-    if (!inbound_adopt(proxy->inbound, fd, session))
-        session_close(session);
+    session_open(proxy, fd, &(struct caller){.client = *client, .listener = *listener}, NULL, NULL);
+    /* The session has taken its own. */
+    descriptors_count(-1);
+    proxy_release(proxy);
 }
 
 static void abort_calls(struct proxy *proxy, const char *host, const struct fault *fault)
@@ -110,12 +100,14 @@ void proxy_drain(struct proxy *proxy)
 {
     proxy->draining = true;
     inbound_drain(proxy->inbound);
+    preambles_hasten(proxy, SECOND);
     tunnels_drain(proxy->tunnels);
 }
 
 void proxy_abandon(struct proxy *proxy)
 {
     abort_calls(proxy, NULL, &fault_stopping);
+    preambles_hasten(proxy, 0);
     tunnels_abandon(proxy->tunnels);
     inbound_abandon(proxy->inbound);
 }

@@ -5,6 +5,7 @@
 #include "base/outcome.h"
 #include "config/config.h"
 #include "dispatch/admission.h"
+#include "upstream/upstream.h"
 
 /* The digest of credentials that have passed. */
 struct login {
@@ -14,6 +15,7 @@ struct login {
 struct proxy {
     struct loop *loop;
     struct admission *admission;
+    struct issuer *issuer;
     struct inbox *inbox;
     struct config *config; /* replaced by a reload: keep no pointer into it */
     unsigned generation;   /* counts those replacements */
@@ -22,6 +24,7 @@ struct proxy {
     struct inbound *inbound;
     struct upstream *upstream;
     struct tunnels *tunnels;
+    struct preamble *preambles;
     struct ticket *tickets; /* every call that waits or runs */
     struct login logins[64];
 
@@ -37,11 +40,13 @@ struct caller {
     bool unlimited;
 };
 
+struct route caller_route(const struct caller *caller, const struct authority *target);
+
 extern const struct fault fault_stopping;
 
 /* The proxy must be zeroed, but for `users`. */
 bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admission,
-                struct config *config, struct task *on_unused);
+                struct issuer *issuer, struct config *config, struct task *on_unused);
 /* It must have no users. */
 void proxy_destroy(struct proxy *proxy);
 void proxy_configure(struct proxy *proxy, struct config *config);

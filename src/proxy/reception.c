@@ -2,7 +2,28 @@
 #include "config/access.h"
 #include "proxy/connect.h"
 #include "proxy/exchange.h"
+#include "proxy/preamble.h"
 #include "proxy/via.h"
+
+#include <string.h>
+
+/* Its CONNECT has had the password checked, and has fixed where it goes. */
+static void receive_inspected(struct exchange *exchange)
+{
+    static const struct fault nested = {
+        OUTCOME_UNSUPPORTED, "a CONNECT cannot be inspected; set inspect = false for the host"};
+    static const struct fault elsewhere = {OUTCOME_DENIED,
+                                           "the target is not the host that the CONNECT named"};
+    const struct target *target = &request_head(exchange->request)->target;
+    const struct authority *named = exchange_target(exchange);
+    if (target->form == TARGET_AUTHORITY)
+        exchange_fail(exchange, &nested);
+    else if (target->form == TARGET_ABSOLUTE && (target->authority.port != named->port ||
+                                                 strcmp(target->authority.name, named->name) != 0))
+        exchange_fail(exchange, &elsewhere);
+    else
+        reception_route(exchange);
+}
 
 void reception_begin(struct exchange *exchange)
 {
@@ -14,10 +35,14 @@ void reception_begin(struct exchange *exchange)
     const struct address *client = &exchange->session->caller.client.address;
     struct request_fields fields;
     request_get_fields(exchange->request, &fields);
-    exchange->has_target = request_head(exchange->request)->target.form != TARGET_LOCAL;
+    bool is_inspected = exchange->session->is_inspected;
+    exchange->has_target =
+        is_inspected || request_head(exchange->request)->target.form != TARGET_LOCAL;
 
     if (!access_admits_client(config, client))
         exchange_fail(exchange, &stranger);
+    else if (is_inspected)
+        receive_inspected(exchange);
     else if (via_shows_loop(&fields.list))
         exchange_fail(exchange, &loop);
     else if (access_needs_password(config))
@@ -32,11 +57,25 @@ static bool may_go(const struct exchange *exchange, struct fault *fault)
     const struct session *session = exchange->session;
     const struct access_question question = {
         .client_is_local = address_is_loopback(&session->caller.client.address),
-        .is_tunnel = request_head(exchange->request)->target.form == TARGET_AUTHORITY,
+        .is_tunnel = session->is_inspected ||
+                     request_head(exchange->request)->target.form == TARGET_AUTHORITY,
         .target = exchange_target(exchange),
     };
     const char *refusal = access_early_refusal(session->proxy->config, &question);
     return !refusal || fault_set(fault, OUTCOME_DENIED, "%s", refusal);
+}
+
+static void accept_connect(struct exchange *exchange)
+{
+    struct proxy *proxy = exchange->session->proxy;
+    const struct authority *target = exchange_target(exchange);
+    char host[AUTHORITY_TEXT_SIZE];
+    struct fault fault;
+    if (config_host_policy(proxy->config, authority_host(target, host)).inspect &&
+        !(exchange->leaf = issuer_leaf(proxy->issuer, target, time(NULL), &fault)))
+        exchange_fail(exchange, &fault);
+    else
+        request_take_socket(exchange->request);
 }
 
 void reception_route(struct exchange *exchange)
@@ -53,7 +92,7 @@ void reception_route(struct exchange *exchange)
              descriptors_are_short())
         exchange_fail(exchange, &fault_no_descriptors);
     else if (head->target.form == TARGET_AUTHORITY)
-        request_take_socket(exchange->request);
+        accept_connect(exchange);
     else
         forward_begin(exchange);
 }
@@ -66,7 +105,13 @@ void reception_connect(struct exchange *exchange, struct stream *client, struct 
     request_get_fields(exchange->request, &fields);
     struct buffer hops = {0};
     const char *via = via_chain(&fields.list, request_head(exchange->request)->is_http_1_0, &hops);
-    tunnels_connect(session->proxy->tunnels, &session->caller, exchange_target(exchange), via,
-                    client, early);
+    const struct authority *target = exchange_target(exchange);
+    if (exchange->leaf)
+        preamble_begin(session->proxy, &session->caller, target, via, exchange->leaf, client,
+                       early);
+    else
+        tunnels_connect(session->proxy->tunnels, &session->caller, target, via, client, early,
+                        NULL);
+    exchange->leaf = NULL;
     buffer_free(&hops);
 }

@@ -3,6 +3,8 @@
 #include "base/descriptors.h"
 #include "base/log.h"
 #include "fleet/fleet.h"
+#include "inspect/ca_store.h"
+#include "inspect/issuer.h"
 #include "report/access_log.h"
 #include "service/listeners.h"
 
@@ -20,6 +22,7 @@ struct service {
     struct config *first_config; /* still in force for what a reload cannot change */
     struct admission *admission;
     struct fleet *fleet; /* NULL if none is configured */
+    struct issuer *issuer;
     struct pool *pool;
     struct listeners listeners;
 
@@ -110,10 +113,32 @@ static bool open_access_log(const struct config *config, struct config_error *er
     return false;
 }
 
+static bool obtain_ca(struct service *service, const struct config *config,
+                      struct config_error *error)
+{
+    if (!config_inspects(config) || issuer_ca(service->issuer))
+        return true;
+
+    struct ca ca;
+    char directory[PATH_MAX];
+    snprintf(error->text, sizeof error->text, "cannot make the keys for inspection");
+    if (service->options.has_own_ca) {
+        if (ca_generate(&ca, time(NULL)) >= 0)
+            return issuer_set_ca(service->issuer, &ca);
+        ca_free(&ca);
+        return false;
+    }
+    if (!ca_store_directory(config, directory, error) || !ca_store_open(directory, &ca, error))
+        return false;
+    log_line(LOG_INFO, "inspecting with the CA in %s", directory);
+    return issuer_set_ca(service->issuer, &ca);
+}
+
 /* The steps of taking on new settings that can fail; the one that cannot be undone comes last. */
 static bool stage(struct service *service, const struct config *config, struct config_error *error)
 {
-    if (listeners_stage(&service->listeners, config, error) && open_access_log(config, error))
+    if (listeners_stage(&service->listeners, config, error) && obtain_ca(service, config, error) &&
+        open_access_log(config, error))
         return true;
     listeners_roll_back(&service->listeners);
     return false;
@@ -226,6 +251,7 @@ static struct service *service_new(struct loop *loop, struct config *config,
         .config = config_hold(config),
         .first_config = config_hold(config),
         .admission = admission_new(loop, config),
+        .issuer = issuer_new(),
         .drained.run = on_drained,
         .became_busy.run = on_busy,
         .became_idle.run = on_idle,
@@ -233,8 +259,8 @@ static struct service *service_new(struct loop *loop, struct config *config,
     ev_init(&service->drain_deadline, on_drain_deadline);
     if (service->admission && config->fleet.url)
         service->fleet = fleet_join(loop, service->admission, config);
-    if (service->admission && (service->fleet || !config->fleet.url))
-        service->pool = pool_new(loop, service->admission, config);
+    if (service->admission && service->issuer && (service->fleet || !config->fleet.url))
+        service->pool = pool_new(loop, service->admission, service->issuer, config);
     listeners_init(&service->listeners, loop, service->pool);
     if (service->pool)
         return service;
@@ -268,6 +294,8 @@ void service_free(struct service *service)
     listeners_close(&service->listeners);
     if (service->pool)
         pool_free(service->pool);
+    if (service->issuer)
+        issuer_free(service->issuer);
     if (service->fleet)
         fleet_free(service->fleet);
     if (service->admission)
@@ -301,6 +329,11 @@ struct admission *service_admission(const struct service *service)
 struct pool *service_pool(const struct service *service)
 {
     return service->pool;
+}
+
+const struct ca *service_ca(const struct service *service)
+{
+    return issuer_ca(service->issuer);
 }
 
 struct config *service_config(const struct service *service)

@@ -16,6 +16,8 @@ struct service_options {
     const struct config_overrides *overrides;
     /* Listening sockets to take over, as descriptors from SD_LISTEN_FDS_START on. */
     int inherited_sockets;
+    /* If it inspects, it does so with a CA that is made for it and is never stored. */
+    bool has_own_ca;
     /* Deferred once, when the service has stopped and can be freed. */
     struct task *on_stopped;
 };
@@ -71,6 +73,8 @@ void service_unwatch(struct service *service, struct service_watch *watch);
 struct loop *service_loop(const struct service *service);
 struct admission *service_admission(const struct service *service);
 struct pool *service_pool(const struct service *service);
+/* NULL until a setting has asked for inspection. */
+const struct ca *service_ca(const struct service *service);
 /* Valid until the next reload. */
 struct config *service_config(const struct service *service);
 /* The first listener's address, with its real port; not once the service is stopping. */

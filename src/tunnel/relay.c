@@ -360,8 +360,7 @@ void relay_init(struct relay *relay, struct relay_commons *commons, const struct
 void relay_attach(struct relay *relay, enum side side, struct stream *stream, struct buffer *early)
 {
     struct relay_end *end = &relay->ends[side];
-    end->stream = *stream;
-    *stream = (struct stream){.fd = -1};
+    end->stream = stream_move(stream);
     ev_io_init(&end->watcher, on_ready, end->stream.fd, 0);
     end->watcher.data = relay;
     end->may_have_more = !stream_can_splice(&end->stream);

@@ -14,6 +14,7 @@
 struct pool {
     struct loop *loop;
     struct admission *admission;
+    struct issuer *issuer;
     struct config *config;
     unsigned most;
     struct worker *workers; /* that take clients */
@@ -30,7 +31,8 @@ unsigned pool_most_workers(const struct config *config)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
 }
 
-struct pool *pool_new(struct loop *loop, struct admission *admission, struct config *config)
+struct pool *pool_new(struct loop *loop, struct admission *admission, struct issuer *issuer,
+                      struct config *config)
 {
     struct pool *pool = malloc(sizeof *pool);
     if (!pool || !upstream_global_init()) {
@@ -40,6 +42,7 @@ struct pool *pool_new(struct loop *loop, struct admission *admission, struct con
     *pool = (struct pool){
         .loop = loop,
         .admission = admission,
+        .issuer = issuer,
         .config = config_hold(config),
         .most = pool_most_workers(config),
     };
@@ -77,7 +80,8 @@ static void on_worker_exit(struct worker *worker)
 static struct worker *add_worker(struct pool *pool)
 {
     static const struct worker_events events = {on_unused, on_worker_exit};
-    struct worker *worker = worker_start(pool->loop, pool->admission, pool->config, &events);
+    struct worker *worker =
+        worker_start(pool->loop, pool->admission, pool->issuer, pool->config, &events);
     if (!worker)
         return NULL;
     worker->pool = pool;

@@ -8,13 +8,15 @@
 #include "config/config.h"
 #include "dispatch/admission.h"
 
+struct issuer;
 struct pool;
 
 /* The most workers that these settings allow on this machine. */
 unsigned pool_most_workers(const struct config *config);
 
 /* `loop` is the main thread's. */
-struct pool *pool_new(struct loop *loop, struct admission *admission, struct config *config);
+struct pool *pool_new(struct loop *loop, struct admission *admission, struct issuer *issuer,
+                      struct config *config);
 /* Only after a drain has ended, or before the first client. */
 void pool_free(struct pool *pool);
 

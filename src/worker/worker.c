@@ -147,7 +147,8 @@ static void *run(void *context)
 }
 
 struct worker *worker_start(struct loop *main_loop, struct admission *admission,
-                            struct config *config, const struct worker_events *events)
+                            struct issuer *issuer, struct config *config,
+                            const struct worker_events *events)
 {
     struct worker *worker = malloc(sizeof *worker);
     if (!worker)
@@ -167,7 +168,8 @@ struct worker *worker_start(struct loop *main_loop, struct admission *admission,
     ev_timer_init(&worker->unused_timer, on_unused_timer, 0, 0);
 
     if (loop_init(&worker->loop)) {
-        if (proxy_init(&worker->proxy, &worker->loop, admission, config, &worker->on_unused)) {
+        if (proxy_init(&worker->proxy, &worker->loop, admission, issuer, config,
+                       &worker->on_unused)) {
             if (thread_start(&worker->thread, run, worker))
                 return worker;
             proxy_destroy(&worker->proxy);

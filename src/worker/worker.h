@@ -34,7 +34,8 @@ struct worker {
 
 /* NULL if it cannot be started. */
 struct worker *worker_start(struct loop *main_loop, struct admission *admission,
-                            struct config *config, const struct worker_events *events);
+                            struct issuer *issuer, struct config *config,
+                            const struct worker_events *events);
 /* After on_exit. */
 void worker_free(struct worker *worker);
 

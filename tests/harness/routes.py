@@ -3,6 +3,8 @@ The ways in which a request can travel from a client to an origin and be underst
 A test that takes the `route` fixture runs on each of them.
 """
 
+import ssl
+
 from .message import field_lines, request
 from .origin import HttpOrigin, RawOrigin
 from .wire import Wire
@@ -79,4 +81,27 @@ class HttpsRoute(PlainRoute):
         return {"tls": self.ca.server_context(name)} | options
 
 
-ROUTES = {"plain": PlainRoute, "https": HttpsRoute}
+class InspectedRoute(HttpsRoute):
+    """GET /path, inside a tunnel whose TLS the proxy ends"""
+
+    adds_via = False
+
+    def start(self, **settings):
+        proxy = super().start(**settings)
+        self.trust = ssl.create_default_context(cadata=proxy.command("ca").stdout)
+        self.trust.verify_flags |= ssl.VERIFY_X509_STRICT
+        return proxy
+
+    def settings(self, settings):
+        rules = [{"match": "*", "inspect": True}, *settings.get("hosts", [])]
+        return super().settings(settings) | {"hosts": rules}
+
+    def open(self, origin, listener):
+        wire = self.proxy.connect(listener)
+        wire.send(request("CONNECT", origin.authority, {"Host": origin.authority}))
+        assert wire.read_head().status == 200
+        wire.start_tls(self.trust, origin.authority.rpartition(":")[0].strip("[]"))
+        return Client(wire, origin, "")
+
+
+ROUTES = {"plain": PlainRoute, "https": HttpsRoute, "inspected": InspectedRoute}

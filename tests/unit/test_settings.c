@@ -136,7 +136,7 @@ static void a_client_finds_the_daemon_in_a_faulty_file(UNUSED void **state)
 {
     struct config *config = load_config(
         "typo = 1; access = { password_file = \"/nonexistent\"; }; control_socket = \"/c\";",
-        &(struct config_overrides){.only_control_socket = true});
+        &(struct config_overrides){.only_for_clients = true});
     assert_string_equal(config->control_socket, "/c");
     config_release(config);
 }
