@@ -8,11 +8,8 @@
 #include <stdatomic.h>
 
 enum {
-    MOST_REQUESTS = 1000000 /* the highest that any max_requests may be */
-};
-
-enum {
-    MOST_LISTENERS = 64
+    MOST_REQUESTS = 1000000, /* the highest that any max_requests may be */
+    MOST_LISTENERS = 64,
 };
 
 struct listener_config {
