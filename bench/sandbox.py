@@ -21,6 +21,9 @@ _NETWORK_SETTINGS = {
     "ipv4/ip_unprivileged_port_start": "0",
     # Sockets left in TIME_WAIT by one proxy would make connect() dearer for the next.
     "ipv4/tcp_max_tw_buckets": "0",
+    # The one algorithm that every kernel has. Pacing, as by BBR, is dear on loopback, and
+    # headgate would be the only proxy to turn it off.
+    "ipv4/tcp_congestion_control": "reno",
 }
 _RESOLVER_FILES = {
     "resolv.conf": f"nameserver {LOOPBACK}\n",
