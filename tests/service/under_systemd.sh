@@ -129,6 +129,19 @@ wait $client
 [[ $(main_pid) != "$before" ]]
 has '"max_requests":7' headgate status --json
 
+step "inspection, with a CA that anyone can trust and only the service can use"
+openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=origin.test \
+    -addext subjectAltName=DNS:origin.test -keyout /srv/key.pem -out /srv/origin.pem 2>/dev/null
+systemd-run --quiet --working-directory=/srv/www \
+    openssl s_server -WWW -accept 8443 -key /srv/key.pem -cert /srv/origin.pem
+configure 'upstream = { ca_file = "/srv/origin.pem"; };' \
+    'hosts = ( { match = "origin.test"; inspect = true; } );'
+systemctl reload headgate
+runuser -u someone -- headgate ca >/run/ca.pem
+origin=https://origin.test:8443/hello eventually is_proxied --cacert /run/ca.pem
+grep -rq "PRIVATE KEY" /var/lib/headgate
+fails runuser -u someone -- grep -rqs "PRIVATE KEY" /var/lib/headgate
+
 step "Redis over its Unix socket, as the manual says"
 printf 'unixsocket /run/redis/redis.sock\nunixsocketperm 770\n' >>/etc/redis/redis.conf
 systemctl restart redis-server
