@@ -24,6 +24,8 @@ static CURLcode lend_roots(CURL *easy UNUSED, void *tls, void *context)
     if (!upstream->roots)
         return CURLE_SSL_CACERT_BADFILE;
     SSL_CTX_set1_cert_store(tls, upstream->roots);
+    /* A stream retries a write from its own backlog, not from the same buffer. */
+    SSL_CTX_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE);
     return CURLE_OK;
 }
 
