@@ -88,7 +88,8 @@ void client_enter(struct client *client, enum client_stage stage)
     if (stage == CLIENT_BUSY)
         client_set_deadline(client, NEVER);
     else if (stage == CLIENT_AWAITS_HEAD)
-        client_set_deadline(client, inbound->draining ? LAST_CHANCE : inbound->head_timeout);
+        client_set_deadline(
+            client, inbound->draining || client->has_hung_up ? LAST_CHANCE : inbound->head_timeout);
     else if (stage == CLIENT_RESTS)
         client_set_deadline(client, inbound->draining ? 0 : MIN(REST, inbound->idle_timeout));
     else
