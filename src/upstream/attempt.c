@@ -160,6 +160,10 @@ static enum outcome outcome_of(const struct attempt *attempt, CURLcode result)
         return OUTCOME_CONNECTION_LOST;
     case CURLE_PARTIAL_FILE:
         return OUTCOME_RESPONSE_INCOMPLETE;
+#if CURL_AT_LEAST_VERSION(8, 6, 0)
+    case CURLE_TOO_LARGE:
+        return OUTCOME_RESPONSE_TOO_LARGE;
+#endif
     case CURLE_OUT_OF_MEMORY:
         return OUTCOME_NO_MEMORY;
     default:
