@@ -30,6 +30,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
+    os.environ["PATH"] += ":/usr/sbin:/sbin"  # where Debian keeps servers, out of a user's way
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     config.stash[NOT_ISOLATED] = isolate()

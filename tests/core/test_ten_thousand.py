@@ -1,13 +1,14 @@
 """Nearly ten thousand calls at once."""
 
 import resource
-import select
+import selectors
 
 import pytest
 
 from harness import PATIENCE, SANITIZER, request, response
 
 CALLS = 2_000 if SANITIZER else 9_998
+BATCH = 100
 DESCRIPTORS = 2 * CALLS + 4
 
 pytestmark = pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_NOFILE)[1] < DESCRIPTORS,
@@ -43,26 +44,32 @@ def test_as_many_unlimited_calls_on_top_run_or_are_refused(headgate, http_origin
     waiting = flood(proxy, limited)
     proxy.wait_status(running=5, queued=CALLS - 5)
 
-    # This process is short of descriptors too, so it settles each call before making the next.
-    running, refused = [], 0
-    for _ in range(CALLS):
-        client = proxy.connect(1).send(request("GET", free.url(), {"Host": free.authority}))
-        events = select.poll()
-        for source in (client.socket, free.listener):
-            events.register(source, select.POLLIN)
-        if events.poll(PATIENCE * 1000)[0][0] == free.listener.fileno():
-            running.append((client, free.accept()))
-        else:
-            with client:
-                client.read_response().assert_error(503)
-            refused += 1
-    assert running and refused
+    # This process is short of descriptors too, so it lets go of refused calls as it goes.
+    running, upstreams = [], []
+    for first in range(0, CALLS, BATCH):
+        batch = [proxy.connect(1).send(request("GET", free.url(), {"Host": free.authority}))
+                 for _ in range(min(BATCH, CALLS - first))]
+        with selectors.DefaultSelector() as events:
+            events.register(free.listener, selectors.EVENT_READ)
+            for client in batch:
+                events.register(client.socket, selectors.EVENT_READ, client)
+            running += batch
+            while len(upstreams) < len(running):
+                if refused := events.select(PATIENCE)[0][0].data:
+                    events.unregister(refused.socket)
+                    del running[running.index(refused, len(running) - len(batch))]
+                    batch.remove(refused)
+                    with refused:
+                        refused.read_response().assert_error(503)
+                else:
+                    upstreams.append(free.accept())
+    assert 0 < len(running) < CALLS
     proxy.wait_status(running=5 + len(running), queued=CALLS - 5)
 
     limited.release_all()
     assert_each_gets_its_own_answer(waiting)
     assert limited.peak == 5
-    for client, upstream in running:
+    for upstream in upstreams:
         upstream.read_request()
         upstream.send(response())
-        assert client.read_response().status == 200
+    assert {client.read_response().status for client in running} == {200}

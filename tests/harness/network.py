@@ -22,8 +22,7 @@ SYSTEM_FILES = {
 
 
 def run(*command):
-    path = os.environ["PATH"] + ":/usr/sbin:/sbin"
-    subprocess.run(command, check=True, env={"PATH": path})
+    subprocess.run(command, check=True)
 
 
 def unshare(flags):

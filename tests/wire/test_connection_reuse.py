@@ -121,7 +121,13 @@ def test_a_connection_that_one_client_logged_in_on_is_lent_to_no_other(route, sc
     origin = route.raw_origin(remember_the_login)
     route.connect(origin).fetch()
     login = f"{scheme} dXNlcg=="
-    assert route.connect(origin).fetch("GET", "/", {"Authorization": login}).text == login
+    owner = route.connect(origin)
+    assert owner.fetch("GET", "/", {"Authorization": login}).text == login
+    route.proxy.wait_idle()
+    assert route.connect(origin).fetch().text == "nobody"
+    assert owner.fetch().text == login
+
+    owner.close()
     route.proxy.wait_idle()
     assert route.connect(origin).fetch().text == "nobody"
 
