@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -99,8 +100,9 @@ def test_streams_and_arguments_are_the_commands(cli):
 def test_a_pipe_sees_the_command_close_it(start):
     process = start("--", "sh", "-c", "exec <&- >&- sleep 100")
     assert process.stdout.read() == ""
-    with pytest.raises(BrokenPipeError):
-        os.write(process.stdin.fileno(), b"x")
+    broken = select.poll()
+    broken.register(process.stdin, select.POLLERR)
+    assert broken.poll(1000 * PATIENCE)
     assert process.poll() is None
 
 
