@@ -79,6 +79,11 @@ has "Read-only" nsenter --mount --target "$(main_pid)" touch /etc/written
 systemd-analyze security --threshold=15 headgate.service | tail -n 1
 eventually has "0 running, 0 queued" systemctl status headgate
 
+step "names are looked up in DNS too"
+echo "nameserver 127.0.0.1" >/etc/resolv.conf
+systemd-run --quiet dnsmasq --keep-in-foreground --no-resolv --address=/dns.test/127.0.0.1
+origin=http://dns.test:8000/hello eventually is_proxied
+
 step "the control socket is for root and the group"
 has origin.test headgate status
 has "permission denied" runuser -u someone -- headgate pause
@@ -172,6 +177,17 @@ kill -STOP "$before"
 is_proxied
 has "Watchdog timeout" journalctl --unit=headgate
 rm -r /etc/systemd/system/headgate.service.d
+systemctl daemon-reload
+
+step "the port moves, as the manual says"
+mkdir /etc/systemd/system/headgate.socket.d
+printf '[Socket]\nListenStream=\nListenStream=127.0.0.1:6500\n' \
+    >/etc/systemd/system/headgate.socket.d/override.conf
+systemctl daemon-reload
+systemctl restart headgate.socket
+proxy=http://127.0.0.1:6500 is_proxied
+fails is_proxied
+rm -r /etc/systemd/system/headgate.socket.d
 systemctl daemon-reload
 
 step "the user units"
