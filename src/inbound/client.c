@@ -216,8 +216,7 @@ void client_on_connection(void *context, struct MHD_Connection *connection, void
     struct client *client = *slot;
     if (!client->shard)
         return; /* shard_add is failing */
-    tls_say_goodbye(client->tls);
-    if (client->tls && !client->has_asked && !inbound->draining)
+    if (client->tls && !client->has_asked && client->stage != CLIENT_CLOSES)
         tls_log_unused(client->tls);
     shard_remove(client);
     if (client->stage != CLIENT_PARKED || !poll_for(client, EPOLL_CTL_ADD, EPOLLIN))

@@ -1,6 +1,7 @@
 /*
  * Interim responses, and final ones that libmicrohttpd cannot send, are written straight to the
- * socket. After a final one libmicrohttpd cannot go on, so the connection is parked or closed.
+ * socket. After a final one libmicrohttpd cannot go on, so the connection is parked or closed. One
+ * with TLS cannot be parked; there, libmicrohttpd sends a response of its own that goes nowhere.
  */
 #include "inbound/private.h"
 
@@ -22,7 +23,7 @@ bool direct_begin(struct request *request)
     request->stays_open =
         request->upload == UPLOAD_DONE && request->is_valid && request->head.is_persistent &&
         request->response->framing <= FRAMING_SIZED && client_may_stay(request->client) &&
-        client_bytes_ahead(request->client) == 0;
+        (request->client->tls || client_bytes_ahead(request->client) == 0);
     return response_write(request->response, !request->stays_open, &request->direct);
 }
 
@@ -46,6 +47,17 @@ static bool discard_input(struct client *client)
     return size > 0 || (size < 0 && errno == EAGAIN);
 }
 
+static bool await_next_request(struct request *request)
+{
+    struct client *client = request->client;
+    if (!client->tls)
+        return client_park(client);
+    request->is_direct = false;
+    client_watch(client, 0);
+    client_resume(client);
+    return true;
+}
+
 static void wind_down(struct request *request)
 {
     struct client *client = request->client;
@@ -60,7 +72,7 @@ static void wind_down(struct request *request)
             return;
         }
         if (request->end == REPLY_FINISHED && request->stays_open && client_may_stay(client) &&
-            client_park(client))
+            await_next_request(request))
             return;
         tls_say_goodbye(client->tls);
         shutdown(client->stream.fd, SHUT_WR);

@@ -142,11 +142,16 @@ static ssize_t end_connection(struct request *request, ssize_t how)
     return how;
 }
 
+static bool ends_by_closing(const struct request *request)
+{
+    const struct response *response = request->response;
+    return request->head.is_http_1_0 && !response->has_length && response->framing != FRAMING_NONE;
+}
+
 static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, size_t room)
 {
     struct request *request = context;
     struct client *client = request->client;
-    bool ends_by_closing = request->head.is_http_1_0 && !request->response->has_length;
     if (client->stage == CLIENT_CLOSES)
         return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
 
@@ -159,11 +164,11 @@ static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, si
         client_suspend(client);
         return 0;
     }
-    if (request->end == REPLY_FINISHED && ends_by_closing)
+    if (request->end == REPLY_FINISHED && ends_by_closing(request))
         return end_connection(request, MHD_CONTENT_READER_END_OF_STREAM);
     if (request->end == REPLY_FINISHED && add_trailers(request))
         return MHD_CONTENT_READER_END_OF_STREAM;
-    if (ends_by_closing)
+    if (ends_by_closing(request))
         socket_reset(client->stream.fd);
     return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
 }
@@ -202,10 +207,23 @@ static struct MHD_Response *create_reply(struct request *request)
                                              read_body, request, NULL);
 }
 
+/* direct.c has answered, but libmicrohttpd reads no further request until it has done so too. */
+static enum MHD_Result queue_unheard(struct request *request)
+{
+    request->response->fields.count = 0;
+    tls_mute(request->client->tls);
+    return reply_submit(request, MHD_HTTP_NO_CONTENT,
+                        MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT));
+}
+
 enum MHD_Result reply_queue(struct request *request)
 {
+    if (request->is_delivered)
+        return queue_unheard(request);
     struct MHD_Response *reply = create_reply(request);
-    if (reply && !client_may_stay(request->client))
+    bool may_stay = client_may_stay(request->client);
+    request->stays_open = may_stay && request->head.is_persistent && !ends_by_closing(request);
+    if (reply && !may_stay)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     return reply_submit(request, request->response->status, reply);
 }

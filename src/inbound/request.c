@@ -264,6 +264,10 @@ void request_on_completed(void *context UNUSED, struct MHD_Connection *connectio
         return;
     struct client *client = request->client;
     bool is_whole = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && request->queued;
+    if (client->tls)
+        tls_unmute(client->tls);
+    if (is_whole && !request->stays_open)
+        tls_say_goodbye(client->tls);
     if (request->owner)
         client->inbound->events->on_end(request->owner, is_whole || request->is_delivered);
 

@@ -6,11 +6,16 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 
+enum {
+    SEQUENCE_NUMBER_SIZE = 8
+};
+
 struct tls {
     struct leaf *leaf;
     struct buffer hello; /* read before libmicrohttpd had the socket */
     gnutls_session_t session;
-    bool has_shaken_hands, has_said_goodbye;
+    bool has_shaken_hands, has_said_goodbye, is_muted;
+    unsigned char muted_at[SEQUENCE_NUMBER_SIZE];
 };
 
 struct tls *tls_new(struct leaf *leaf, struct buffer *hello)
@@ -70,6 +75,32 @@ static ssize_t pull(gnutls_transport_ptr_t context, void *into, size_t room)
     return size;
 }
 
+static ssize_t push(gnutls_transport_ptr_t context, const giovec_t *pieces, int count)
+{
+    struct client *client = context;
+    const struct msghdr message = {.msg_iov = (giovec_t *)pieces, .msg_iovlen = (size_t)count};
+    if (!client->tls->is_muted)
+        return sendmsg(client->stream.fd, &message, MSG_NOSIGNAL);
+    size_t size = 0;
+    for (int i = 0; i < count; i++)
+        size += pieces[i].iov_len;
+    return (ssize_t)size;
+}
+
+void tls_mute(struct tls *tls)
+{
+    gnutls_record_get_state(tls->session, 0, NULL, NULL, NULL, tls->muted_at);
+    tls->is_muted = true;
+}
+
+/* The numbers of the dropped records are safe to use again, since nobody has seen those. */
+void tls_unmute(struct tls *tls)
+{
+    if (tls->is_muted)
+        gnutls_record_set_state(tls->session, 0, tls->muted_at);
+    tls->is_muted = false;
+}
+
 static int on_finished(gnutls_session_t session, unsigned type UNUSED, unsigned when UNUSED,
                        unsigned is_incoming, const gnutls_datum_t *message UNUSED)
 {
@@ -112,11 +143,9 @@ void tls_attach(struct client *client)
     client->stream.session = client;
     tls->session = MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)
                        ->tls_session;
-    gnutls_transport_ptr_t receiver = NULL;
-    gnutls_transport_ptr_t sender = NULL;
-    gnutls_transport_get_ptr2(tls->session, &receiver, &sender);
-    gnutls_transport_set_ptr2(tls->session, client, sender);
+    gnutls_transport_set_ptr(tls->session, client);
     gnutls_transport_set_pull_function(tls->session, pull);
+    gnutls_transport_set_vec_push_function(tls->session, push);
     gnutls_handshake_set_hook_function(tls->session, GNUTLS_HANDSHAKE_FINISHED, GNUTLS_HOOK_POST,
                                        on_finished);
 }
@@ -126,6 +155,7 @@ void tls_say_goodbye(struct tls *tls)
     if (!tls || !tls->has_shaken_hands || tls->has_said_goodbye)
         return;
     tls->has_said_goodbye = true;
+    tls_unmute(tls);
     gnutls_bye(tls->session, GNUTLS_SHUT_WR);
 }
 

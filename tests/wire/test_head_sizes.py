@@ -1,5 +1,8 @@
 """Heads may have 32 KiB each and 48 KiB together. Past that the refusal is quick and clear."""
 
+import contextlib
+import ssl
+
 import pytest
 
 from harness import response
@@ -75,7 +78,9 @@ def test_a_request_of_any_size_gets_an_answer(route, grow):
     for size in [*range(2 * KIB, 100 * KIB, 3001), 200 * KIB]:
         with route.connect(origin) as client:
             client.socket.settimeout(5)  # well within the deadline for a head
-            status = client.fetch("GET", *grow(size)).status
+            with contextlib.suppress(ssl.SSLEOFError, ConnectionError):  # refused in mid-head
+                client.request("GET", *grow(size))
+            status = client.read_response().status
             assert status in ((414, 431) if size > 32 * KIB else (200, 414, 431)), size
 
 
