@@ -31,10 +31,17 @@ CLIENTS = {
 def test_far_names_go_through_it_and_local_ones_do_not(network, headgate, http_origin, environment,
                                                        tmp_path, client):
     headgate(listen="127.0.0.1:6405")
-    origin = http_origin(lambda request: response(body="" if client == "git" else "{}"), port=80)
+    had_via = set()
+
+    def respond(request):
+        had_via.add(bool(request.get("Via")))
+        return response(body="" if client == "git" else "{}")
+
+    for address in ("127.0.0.1", "::1"):  # some clients try only one of localhost's
+        http_origin(respond, address=address, port=80)
     for name, is_proxied in [("origin.test", True), ("localhost", False)]:
-        origin.requests.clear()
+        had_via.clear()
         (tmp_path / "file").unlink(missing_ok=True)
         subprocess.run(CLIENTS[client](f"http://{name}/"), env=environment, cwd=tmp_path,
                        timeout=3 * PATIENCE, check=True)
-        assert {bool(request.get("Via")) for request in origin.requests} == {is_proxied}
+        assert had_via == {is_proxied}
