@@ -39,7 +39,7 @@ def test_a_client_is_held_to_five(tls_origin, traffic, proxy, ca, client):
 
 
 def test_250_new_tunnels_are_served_and_few_are_dialled_ahead(tls_origin, fetch_all):
-    counts = fetch_all("aiohttp", tls_origin("OpenSSL"), 250, 250, delay=0.02)
+    counts = fetch_all("curl", tls_origin("OpenSSL"), 250, 250, delay=0.02)
     assert counts["ahead"] <= 80 and counts["peak"] == 5
 
 

@@ -51,14 +51,18 @@ def read_query(reader):
 
 
 def answer(connection, query):
+    """A request counts until the work on it is done. Head and body are a record each."""
+    unsent = [HEAD, BODY]
     counts.change(running=1)
     try:
         time.sleep(query.get("delay", 0))
-        connection.sendall(HEAD)
-        time.sleep(query.get("pause", 0))
+        if query.get("pause"):
+            connection.sendall(unsent.pop(0))
+            time.sleep(query["pause"])
     finally:
         counts.change(running=-1)
-    connection.sendall(BODY)
+    for piece in unsent:
+        connection.sendall(piece)
 
 
 def converse(accepted):
