@@ -183,6 +183,8 @@ void counting_init(struct tunnel *tunnel)
 {
     ticket_init(&tunnel->ticket, proxy_of(tunnel), &tunnel->caller, "CONNECT", &ticket_events);
     ev_init(&tunnel->timer, on_timer);
+    /* After a stall, bytes that arrived in time are read before their silence is judged. */
+    ev_set_priority(&tunnel->timer, -1);
     tunnel->timer_due = NEVER;
 }
 

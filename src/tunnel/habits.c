@@ -7,7 +7,6 @@
 #define SHORTEST_QUIET (15 * MILLISECOND)
 #define CAUTIOUS_QUIET (400 * MILLISECOND)
 #define GREETING_MARGIN (20 * MILLISECOND)
-#define EXPECTED_GREETING_MARGIN (100 * MILLISECOND)
 /* A client that opens hundreds of tunnels is slow to use the first, and must not be sent more. One
  * that opens them to leave them idle must not be slowed. */
 #define BUSY_CLIENT_DELAY SECOND
@@ -36,10 +35,12 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
             habits->pause_count++;
     }
 
-    if (lesson->greeting == GREETING_HEARD)
-        habits->greeting = 1;
-    else if (lesson->greeting == GREETING_MISSED && habits->greeting > -SILENCES_TO_TRUST)
-        habits->greeting--;
+    if (lesson->greeting_length > 0) {
+        habits->greeting_length = lesson->greeting_length;
+        habits->silences = 0;
+    } else if (lesson->missed_greeting && habits->silences < SILENCES_TO_TRUST) {
+        habits->silences++;
+    }
 
     if (lesson->opening == OPENING_USED)
         habits->unused_openings = 0;
@@ -78,10 +79,7 @@ nanos habits_quiet_time(const struct habits *habits)
 
 nanos habits_greeting_time(const struct habits *habits, nanos round_trip)
 {
-    if (habits->greeting <= -SILENCES_TO_TRUST)
-        return 0;
-    nanos margin = habits->greeting > 0 ? EXPECTED_GREETING_MARGIN : GREETING_MARGIN;
-    return MIN(2 * round_trip, SECOND) + margin;
+    return habits->silences < SILENCES_TO_TRUST ? MIN(2 * round_trip, SECOND) + GREETING_MARGIN : 0;
 }
 
 nanos habits_dial_patience(const struct habits *habits)

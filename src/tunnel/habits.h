@@ -12,16 +12,11 @@ enum {
 struct habits {
     uint16_t pauses[PAUSES_KEPT]; /* the longest silence within each recent answer, newest first */
     uint8_t pause_count;
-    int8_t greeting;         /* above 0 if it last spoke after a handshake; then less per silence */
-    uint8_t unused_openings; /* tunnels in a row that were dialled and then left silent */
-    uint16_t round_trip;     /* the lowest seen; 0 if none was */
-    uint16_t longest_idle;   /* between two requests, on a connection that it kept open */
-};
-
-enum greeting {
-    GREETING_UNKNOWN,
-    GREETING_HEARD, /* the origin spoke unasked after a TLS handshake */
-    GREETING_MISSED,
+    uint8_t silences;         /* handshakes in a row after which it did not speak first */
+    uint16_t greeting_length; /* of the record with which it last did: a session ticket, mostly */
+    uint8_t unused_openings;  /* tunnels in a row that were dialled and then left silent */
+    uint16_t round_trip;      /* the lowest seen; 0 if none was */
+    uint16_t longest_idle;    /* between two requests, on a connection that it kept open */
 };
 
 enum opening_use {
@@ -33,7 +28,8 @@ enum opening_use {
 /* What one tunnel has seen since it last told. A zeroed one teaches nothing. */
 struct lesson {
     bool has_pause;
-    enum greeting greeting;
+    bool missed_greeting;
+    uint16_t greeting_length;
     enum opening_use opening;
     nanos pause, round_trip, idle;
 };

@@ -114,7 +114,7 @@ static bool client_has_the_floor(const struct turns *turns, nanos now)
 static void submit_first(struct turns *turns)
 {
     if (turns->phase_ends_at && !turns->is_greeted)
-        teach(turns)->greeting = GREETING_MISSED;
+        teach(turns)->missed_greeting = true;
     submit(turns);
 }
 
@@ -191,17 +191,19 @@ static void hear_greeting(struct turns *turns, const struct piece *piece, nanos 
         return;
     turns->is_greeted = true;
     turns->phase_ends_at = now + GREETING_TAIL;
-    teach(turns)->greeting = GREETING_HEARD;
+    teach(turns)->greeting_length = turns->ticket_length;
 }
 
-/* Tickets that were too late for the delay give themselves away by coming as an equal pair. */
-static bool is_second_ticket(struct turns *turns, const struct piece *piece)
+/* Tickets that were too late for the delay give themselves away by their length: that of the one
+ * before, or of those in other tunnels. */
+static bool is_late_ticket(struct turns *turns, const struct piece *piece)
 {
     if (!turns->handshake.is_tls13 || turns->records_heard >= MOST_TICKETS)
         return false;
-    bool is_twin = turns->records_heard++ > 0 && piece->length == turns->ticket_length;
+    unsigned expected =
+        turns->records_heard++ > 0 ? turns->ticket_length : turns->habits.greeting_length;
     turns->ticket_length = (uint16_t)piece->length;
-    return is_twin && piece->length <= LONGEST_TICKET;
+    return piece->length == expected && piece->length <= LONGEST_TICKET;
 }
 
 /* Whether a record, or raw bytes, begin or continue the answer to the last turn. */
@@ -211,10 +213,10 @@ static bool is_answer(struct turns *turns, const struct piece *piece)
         return false;
     if (is_short(piece))
         return turns->is_answered && !turns->is_prompted;
-    if (piece->kind == PIECE_FIRST && is_second_ticket(turns, piece)) {
+    if (piece->kind == PIECE_FIRST && is_late_ticket(turns, piece)) {
         turns->phase = TURN_ASKING;
         turns->is_answered = false;
-        teach(turns)->greeting = GREETING_HEARD;
+        teach(turns)->greeting_length = turns->ticket_length;
         return false;
     }
     turns->is_prompted = false;

@@ -25,6 +25,7 @@ def fetch_all(traffic, proxy, ca):
     return fetch
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_client_is_held_to_five(tls_origin, traffic, proxy, ca, client):
     """Each origin is a host of its own, so the four can be tried at once."""
@@ -38,8 +39,9 @@ def test_a_client_is_held_to_five(tls_origin, traffic, proxy, ca, client):
     assert peaks == dict.fromkeys(origins, 5)
 
 
+@pytest.mark.alone
 def test_250_new_tunnels_are_served_and_few_are_dialled_ahead(tls_origin, fetch_all):
-    counts = fetch_all("curl", tls_origin("OpenSSL"), 250, 250, delay=0.02)
+    counts = fetch_all("aiohttp", tls_origin("OpenSSL"), 250, 250, delay=0.02)
     assert counts["ahead"] <= 80 and counts["peak"] == 5
 
 

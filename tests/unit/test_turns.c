@@ -158,6 +158,17 @@ static void late_tickets_are_no_answer(void **state UNUSED)
     assert_call(NO_CALL);
 }
 
+static void one_late_ticket_is_known_by_the_length_of_others(void **state UNUSED)
+{
+    connect_to_openssl();
+    new_tunnel();
+    shake_hands("c1 69 200");
+    wait_ms(50);
+    origin("250");
+    wait_ms(5000);
+    assert_call(RUNNING);
+}
+
 static void equal_answers_are_not_tickets(void **state UNUSED)
 {
     shake_hands("c1 53");
@@ -433,6 +444,7 @@ int main(void)
         TEST(a_retried_hello_is_still_tls_1_3),
         TEST(a_request_in_the_write_of_finished_waits_for_the_tickets),
         TEST(late_tickets_are_no_answer),
+        TEST(one_late_ticket_is_known_by_the_length_of_others),
         TEST(equal_answers_are_not_tickets),
         TEST(a_host_that_never_greets_is_soon_not_waited_for),
         TEST(short_records_are_free_and_no_answer),
