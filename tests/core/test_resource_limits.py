@@ -116,7 +116,7 @@ def test_descriptors_that_run_out_unforeseen_fail_single_calls(headgate, http_or
     assert call(proxy, origin).read_response().status == 200
 
 
-@pytest.mark.skipif(SANITIZER, reason="a sanitizer ends the process when it cannot map memory")
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer gives up when it cannot map memory")
 @pytest.mark.parametrize("spare_kib", [0, 300, 3000])
 def test_memory_that_runs_out_fails_single_calls(headgate, http_origin, spare_kib):
     proxy, body = headgate(max_requests_per_host=64, workers=1), bytes(100_000)

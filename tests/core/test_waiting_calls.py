@@ -28,7 +28,7 @@ def test_a_waiting_call_costs_no_thread_and_no_upstream_connection(route, busy):
     for _ in range(100):
         route.connect(origin).request("POST", body="content")
     route.proxy.wait_status(queued=100)
-    assert route.proxy.threads() <= threads
+    assert route.proxy.threads() <= threads + 1  # the log's writer comes and goes
     assert origin.connections == 1
 
 
