@@ -5,7 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DHASH_NONFATAL_OOM=1 -DSYSCONFDIR='"$(sysconfdir)"'
 	-I$(srcdir)/src $(DEPS_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(SANITIZE)
 ARFLAGS = cr
-headgate_LDADD = libheadgate.a $(DEPS_LIBS) -lm
+headgate_LDADD = libheadgate.a $(ALLOCATOR) $(DEPS_LIBS) -lm
 
 # Everything but the commands, so that unit tests and fuzzers can link it.
 noinst_LIBRARIES = libheadgate.a

@@ -23,6 +23,12 @@ AC_ARG_WITH([sanitizer],
   [AS_HELP_STRING([--with-sanitizer=LIST], [build with -fsanitize=LIST, such as address,undefined])],
   [AC_SUBST([SANITIZE], ["-fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
 
+dnl libcurl and libmicrohttpd allocate some hundred times for each request. A sanitizer brings its
+dnl own allocator.
+AS_IF([test -z "$SANITIZE"],
+  [AC_CHECK_LIB([mimalloc], [mi_version], [AC_SUBST([ALLOCATOR], [-lmimalloc])],
+                [AC_MSG_ERROR([mimalloc is required])])])
+
 dnl Under the prefix by default, where systemd also looks for /usr and /usr/local.
 AC_ARG_WITH([systemdsystemunitdir],
   [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [system units @<:@PREFIX/lib/systemd/system@:>@])],

@@ -10,7 +10,7 @@
 #include <utlist.h>
 
 /* How long a connection stays with libmicrohttpd, and so holds its pool, after a response. */
-static const nanos REST = SECOND;
+static const nanos REST = 200 * MILLISECOND;
 /* For a head that is on its way when the client hangs up or the daemon drains. */
 static const nanos LAST_CHANCE = SECOND;
 /* For the last 503 to get out. */

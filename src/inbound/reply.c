@@ -5,6 +5,7 @@
 
 enum {
     SEND_SIZE = 256 * 1024,
+    SMALL_WRITE = 4 * 1024,
     /* For the status line, the fields that libmicrohttpd adds, and a first chunk. */
     POOL_SLACK = 1024,
 };
@@ -70,6 +71,12 @@ bool request_write(struct request *request, const char *data, size_t size)
     request->writer_waits = buffer_size(backlog(request)) >= REPLY_BACKLOG;
     if (request->writer_waits)
         return false;
+    /* libcurl gives what it has read in small pieces; growing with each would copy them again. */
+    if (!backlog(request)->memory && size >= SMALL_WRITE) {
+        const struct response *response = request->response;
+        buffer_reserve(backlog(request),
+                       MIN(response->has_length ? response->length : UINT64_MAX, REPLY_BACKLOG));
+    }
     if (buffer_append(backlog(request), data, size))
         wake(request);
     else
@@ -189,13 +196,24 @@ enum MHD_Result reply_submit(struct request *request, unsigned status, struct MH
     return request->queued ? MHD_YES : MHD_NO;
 }
 
+static bool is_all_here(const struct request *request)
+{
+    const struct response *response = request->response;
+    if (response->framing == FRAMING_NONE)
+        return response->status == 204;
+    if (response->framing == FRAMING_SIZED)
+        return buffer_size(&request->body) == response->length;
+    return request->end == REPLY_FINISHED && buffer_size(&request->trailers) == 0 &&
+           !fields_find(&response->fields, "Trailer");
+}
+
 static struct MHD_Response *create_reply(struct request *request)
 {
     const struct response *response = request->response;
     struct buffer *body = &request->body;
-    /* A body that is all here goes out in one write with its head. */
-    if (response->status == 204 ||
-        (response->framing == FRAMING_SIZED && buffer_size(body) == response->length))
+    /* A body that is all here goes out in one write with its head; as chunks it would take three.
+     */
+    if (is_all_here(request))
         return MHD_create_response_from_buffer(buffer_size(body), buffer_data(body),
                                                MHD_RESPMEM_PERSISTENT);
 

@@ -99,6 +99,9 @@ bool attempt_aim(struct attempt *attempt, const struct route *route, const char 
     authority_format(&route->target, stpcpy(url, route->secure ? "https://" : "http://"));
     curl_easy_setopt(attempt->easy, CURLOPT_CONNECTTIMEOUT_MS,
                      (long)MAX(1, config->timeouts.connect / MILLISECOND));
+    curl_easy_setopt(
+        attempt->easy, CURLOPT_SHARE,
+        name_caches_get(&attempt->upstream->name_caches, parent ?: route->target.name));
     return set_parent_fields(attempt, via) &&
            curl_easy_setopt(attempt->easy, CURLOPT_URL, url) == CURLE_OK &&
            curl_easy_setopt(attempt->easy, CURLOPT_PROXY, parent ? parent : "") == CURLE_OK;

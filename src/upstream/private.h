@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/outcome.h"
+#include "upstream/name_caches.h"
 #include "upstream/sockets.h"
 #include "upstream/upstream.h"
 
@@ -15,6 +16,7 @@ struct upstream {
     ev_timer timer;
     struct task kick;
     struct sockets sockets;
+    struct name_caches name_caches;
     X509_STORE *roots; /* loaded on first need */
 
     struct transfer *spare, *orphans;

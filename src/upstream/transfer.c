@@ -25,6 +25,7 @@ struct progress {
     int paused; /* CURLPAUSE_RECV and CURLPAUSE_SEND, where the reason still holds */
     nanos last_moved;
     struct buffer upload;
+    size_t gathered; /* of that, when an unpause was last put off */
     struct curl_slist *trailers;
 };
 
@@ -195,7 +196,6 @@ static bool read_header_line(struct transfer *transfer, const char *line, size_t
 {
     struct progress *now = &transfer->now;
     struct fault *fault = &transfer->attempt.fault;
-    now->last_moved = clock_now();
     if (!head_reader_add(&transfer->heads, line, size, fault))
         return false;
     if (buffer_size(&transfer->heads.text) > LARGEST_HEAD)
@@ -210,6 +210,7 @@ static bool read_header_line(struct transfer *transfer, const char *line, size_t
         free(response);
         return false;
     }
+    now->last_moved = clock_now();
     now->has_final_head = response->status >= 200;
     return now->events->on_head(now->owner, response, fault);
 }
@@ -265,6 +266,15 @@ static void on_unpause(struct task *task)
         end(transfer, &fault_no_memory, NULL);
         return;
     }
+    /* While the client's bytes keep coming, they are gathered for one large write. */
+    size_t gathered = buffer_size(&transfer->now.upload);
+    if (gathered > transfer->now.gathered && gathered < UPLOAD_BACKLOG &&
+        !transfer->now.upload_ended) {
+        transfer->now.gathered = gathered;
+        loop_defer(transfer->attempt.upstream->loop, task);
+        return;
+    }
+    transfer->now.gathered = 0;
     CURLcode result = curl_easy_pause(transfer->attempt.easy, transfer->now.paused);
     /* That is how it says that the transfer is between two connections. */
     if (result != CURLE_OK && result != CURLE_BAD_FUNCTION_ARGUMENT)

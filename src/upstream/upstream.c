@@ -85,6 +85,7 @@ void upstream_free(struct upstream *upstream)
     transfers_free_orphans(upstream);
     forget_settings(upstream);
     curl_multi_cleanup(upstream->multi);
+    name_caches_free(&upstream->name_caches);
     sockets_forget_all(upstream);
     ev_timer_stop(upstream->loop->ev, &upstream->timer);
     loop_cancel(upstream->loop, &upstream->kick);
