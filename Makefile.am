@@ -14,7 +14,7 @@ libheadgate_a_SOURCES =
 bin_PROGRAMS = headgate
 headgate_SOURCES =
 
-EXTRA_DIST = LICENSE docs
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs
 CLEANFILES = $(EMBEDDED:=.inc)
 
 # Files that are built into the program: FILE.inc holds their bytes, for an array.

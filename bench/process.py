@@ -118,7 +118,7 @@ class Process:
         readings = [self.resident_kib()]
 
         def settled() -> bool:
-            time.sleep(0.2)
+            time.sleep(0.5)
             readings.append(self.resident_kib())
             return readings[-1] == readings[-2]
 
