@@ -56,7 +56,7 @@ def framing(in_chunks):
 
 @pytest.mark.parametrize("in_chunks", [False, True], ids=["sized", "chunks"])
 def test_512_mib_each_way_past_a_stalled_reader_takes_under_8_mib(route, link, in_chunks):
-    proxy = route.start(workers=1)
+    proxy = route.start()
     bystander = route.connect(route.http_origin())
     link.relay(response())
     before = proxy.memory()

@@ -7,6 +7,7 @@ import pytest
 
 from harness import request, response
 from harness.routes import ROUTES
+from harness.tls import Authority
 
 
 def get(proxy, url):
@@ -139,3 +140,10 @@ def test_the_daemons_own_environment_is_ignored(headgate, http_origin, raw_origi
         assert origin.requests[0].without("host", "via") == []
         proxy.tunnel(origin.authority).close()
     assert bystander.connections == 0
+
+
+def test_the_systems_roots_are_trusted_beside_ca_file(headgate, http_origin, ca, tmp_path):
+    system = Authority(tmp_path)
+    proxy = headgate(env={"SSL_CERT_FILE": str(system.file)}, upstream={"ca_file": ca.file})
+    for authority in (system, ca):
+        assert get(proxy, http_origin(tls=authority.server_context()).url()).status == 200

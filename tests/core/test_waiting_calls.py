@@ -23,7 +23,7 @@ def busy(route):
 
 
 def test_a_waiting_call_costs_no_thread_and_no_upstream_connection(route, busy):
-    origin = busy(workers=1)
+    origin = busy()
     threads = route.proxy.threads()
     for _ in range(100):
         route.connect(origin).request("POST", body="content")

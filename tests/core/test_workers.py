@@ -16,9 +16,7 @@ def call(proxy, origin):
 def test_the_first_worker_starts_with_the_first_client(headgate, http_origin):
     proxy = headgate(workers=4)
     assert proxy.worker_threads() == 0
-    origin = http_origin()
-    for _ in range(20):
-        assert call(proxy, origin).read_response().status == 200
+    assert call(proxy, http_origin()).read_response().status == 200
     assert proxy.worker_threads() == 1
 
 

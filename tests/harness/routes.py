@@ -3,6 +3,7 @@ The ways in which a request can travel from a client to an origin and be underst
 A test that takes the `route` fixture runs on each of them.
 """
 
+import os
 import ssl
 
 from .message import field_lines, request
@@ -44,7 +45,10 @@ class PlainRoute:
 
     def start(self, **settings):
         """Starts the proxy. Without this, the first connect() does, with the defaults."""
-        self.proxy = self._start_proxy(**self.settings(settings))
+        # A second worker, which load can start at any time, would have other upstream connections.
+        # Reading the system's roots would take longer than most tests do.
+        defaults = {"workers": 1, "env": {"SSL_CERT_FILE": os.devnull}}
+        self.proxy = self._start_proxy(**self.settings(defaults | settings))
         return self.proxy
 
     def raw_origin(self, script=None, **options):
