@@ -19,18 +19,17 @@ static atomic_int open_pipes; /* of all loops */
 
 static struct pipe *open_pipe(void)
 {
-    if (open_pipes >= MOST_PIPES || descriptors_are_short())
-        return NULL;
     int fds[2];
-    struct pipe *pipe = malloc(sizeof *pipe);
+    bool can_be_spared = ++open_pipes <= MOST_PIPES && !descriptors_are_short();
+    struct pipe *pipe = can_be_spared ? malloc(sizeof *pipe) : NULL;
     if (!pipe || pipe2(fds, O_NONBLOCK | O_CLOEXEC) < 0) {
         free(pipe);
+        open_pipes--;
         return NULL;
     }
     /* If this is refused, a smaller pipe only takes more calls. */
     fcntl(fds[1], F_SETPIPE_SZ, PIPE_SIZE);
     *pipe = (struct pipe){.read_fd = fds[0], .write_fd = fds[1]};
-    open_pipes++;
     descriptors_count(2);
     return pipe;
 }

@@ -99,6 +99,6 @@ def test_more_stalled_downloads_than_pipes_all_arrive(headgate, raw_origin):
     proxy = headgate()
     origin = raw_origin(lambda wire: wire.send(DATA))
     at_rest = pipes(proxy)
-    clients = [proxy.tunnel(origin.authority) for _ in range(40)]
-    wait_until(lambda: pipes(proxy) == at_rest + 64, "all 32 pipes to be lent")
+    clients = [proxy.tunnel(origin.authority) for _ in range(56)]
+    wait_until(lambda: pipes(proxy) == at_rest + 64, lambda: f"32 pipes in {pipes(proxy)} ends")
     assert all(client.read_to_end() == DATA for client in reversed(clients))
