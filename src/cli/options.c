@@ -1,5 +1,7 @@
 #include "cli/options.h"
 
+#include "base/spelling.h"
+
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -87,7 +89,17 @@ static void take_option(struct invocation *invocation, int id, const char **list
     }
 }
 
-/* The first word that is no option names the command. */
+static int refuse_command(const struct command *const *commands, const char *word)
+{
+    struct guess guess = {.written = word};
+    for (; *commands; commands++)
+        guess_consider(&guess, (*commands)->name);
+    if (guess.known)
+        return cli_usage_error(NULL, "unknown command '%s'; did you mean %s?", word, guess.known);
+    return cli_usage_error(NULL, "unknown command '%s'", word);
+}
+
+/* The first word that is no option names the command, unless it asks for help. */
 static int take_word(const struct command *const *commands, struct invocation *invocation,
                      char *word)
 {
@@ -95,17 +107,38 @@ static int take_word(const struct command *const *commands, struct invocation *i
         invocation->operands[invocation->operand_count++] = word;
         return EXIT_SUCCESS;
     }
-    while (*commands && strcmp((*commands)->name, word) != 0)
-        commands++;
-    invocation->command = *commands;
-    return *commands ? EXIT_SUCCESS : cli_usage_error(NULL, "unknown command '%s'", word);
+    if (strcmp(word, options[OPTION_HELP].name) == 0) {
+        invocation->given[OPTION_HELP] = true;
+        return EXIT_SUCCESS;
+    }
+    const struct command *const *named = commands;
+    while (*named && strcmp((*named)->name, word) != 0)
+        named++;
+    invocation->command = *named;
+    return *named ? EXIT_SUCCESS : refuse_command(commands, word);
+}
+
+static int refuse_unknown_option(const struct command *command, const char *word)
+{
+    char name[32];
+    const char *start = word + strspn(word, "-");
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
+    struct guess guess = {.written = name};
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!command || takes_option(command, id))
+            guess_consider(&guess, options[id].name);
+    }
+    if (guess.known)
+        return cli_usage_error(command, "unknown option '%s'; did you mean --%s?", word,
+                               guess.known);
+    return cli_usage_error(command, "unknown option '%s'", word);
 }
 
 static int refuse_option(const struct command *command, const char *word)
 {
     int id = id_of(optopt);
     if (id == OPTION_COUNT)
-        return cli_usage_error(command, "unknown option '%s'", word);
+        return refuse_unknown_option(command, word);
     if (options[id].value)
         return cli_usage_error(command, "%s needs a value (%s)", word, options[id].value);
     return cli_usage_error(command, "--%s takes no value", options[id].name);

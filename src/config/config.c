@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+static const char system_file[] = SYSCONFDIR "/headgate/headgate.conf";
+
 /* A file that is there but unreadable, or a dangling link, is an error rather than skipped. */
 static bool is_present(const char *path)
 {
@@ -18,7 +20,6 @@ static bool is_present(const char *path)
 
 static const char *find_file(char own[PATH_MAX])
 {
-    static const char system[] = SYSCONFDIR "/headgate/headgate.conf";
     const char *config_home = getenv("XDG_CONFIG_HOME");
     const char *home = getenv("HOME");
     own[0] = '\0';
@@ -28,7 +29,7 @@ static const char *find_file(char own[PATH_MAX])
         snprintf(own, PATH_MAX, "%s/.config/headgate/headgate.conf", home);
     if (is_present(own))
         return own;
-    return is_present(system) ? system : NULL;
+    return is_present(system_file) ? system_file : NULL;
 }
 
 static bool read_file(struct reading *reading, struct source *source, const char *path)
@@ -56,6 +57,8 @@ static bool fill(struct config *config, const char *path, const struct config_ov
     struct source source;
     source_init(&source);
     struct reading reading = {config, overrides, error, .source = &source};
+    if (overrides->is_private)
+        reading.ignored_traits = DAEMON_ONLY | (path == system_file ? SERVICE_FILE : 0);
     bool ok = settings_set_defaults(&reading, file_settings, config) &&
               (!path || read_file(&reading, &source, path)) &&
               read_flag(&reading, "max_requests", "--max-requests", overrides->max_requests) &&

@@ -85,7 +85,7 @@ struct config_overrides {
     const char *http_proxy, *https_proxy;
     const char *no_proxy;
 
-    bool is_private; /* ignore the file's listen, control_socket and exit_on_idle */
+    bool is_private; /* ignore what only the daemon can use, such as listen */
     /* For the daemon's clients: read only control_socket and inspect. They must find the daemon
      * also when another setting is wrong, or names a file that they may not read. */
     bool only_for_clients;

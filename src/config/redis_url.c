@@ -60,6 +60,8 @@ static const char *read_parts(CURLU *parts, const char *text, bool is_unix, stru
 const char *redis_url_parse(const char *text, struct redis_url *url)
 {
     *url = (struct redis_url){0};
+    if (strncasecmp(text, "rediss://", strlen("rediss://")) == 0)
+        return "TLS to Redis (rediss://) is not supported; use redis:// or unix://";
     bool is_unix = strncasecmp(text, "unix://", strlen("unix://")) == 0;
     if (!is_unix && strncasecmp(text, "redis://", strlen("redis://")) != 0)
         return malformed;

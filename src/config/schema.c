@@ -36,7 +36,8 @@ static const struct setting upstream_settings[] = {
 
 static const struct setting access_settings[] = {
     {"clients", &clients_type, CONFIG(access.clients), .traits = OPTIONAL},
-    {"password_file", &password_file_type, CONFIG(access.password_file), .traits = OPTIONAL},
+    {"password_file", &password_file_type, CONFIG(access.password_file),
+     .traits = OPTIONAL | SERVICE_FILE},
     {"allow", &destinations_type, CONFIG(access.allow), .traits = OPTIONAL},
     {"deny", &destinations_type, CONFIG(access.deny), .traits = OPTIONAL},
     {0},
@@ -55,7 +56,7 @@ static const struct setting fleet_settings[] = {
 };
 
 const struct setting file_settings[] = {
-    {"listen", &listeners_type, .traits = DAEMON_ONLY},
+    {"listen", &listeners_type, .traits = DAEMON_ONLY, .items = listener_settings},
     {"max_requests", &whole_type, CONFIG(max_requests), 1, MOST_REQUESTS, .initial = "64"},
     {"max_requests_per_host", &whole_type, CONFIG(max_requests_per_host), 1, MOST_REQUESTS,
      .initial = "5"},
@@ -66,9 +67,9 @@ const struct setting file_settings[] = {
     {"exit_on_idle", &seconds_type, CONFIG(exit_on_idle), 0, YEAR, "0", .traits = DAEMON_ONLY},
     {"control_socket", &socket_path_type, CONFIG(control_socket),
      .traits = OPTIONAL | DAEMON_ONLY | NEEDS_RESTART | FINDS_DAEMON},
-    {"access_log", &log_path_type, CONFIG(access_log), .traits = OPTIONAL},
+    {"access_log", &log_path_type, CONFIG(access_log), .traits = OPTIONAL | SERVICE_FILE},
     {"timeouts", &section_type, .members = timeout_settings},
-    {"hosts", &rules_type, CONFIG(hosts.list), .traits = OPTIONAL},
+    {"hosts", &rules_type, CONFIG(hosts.list), .traits = OPTIONAL, .items = rule_settings},
     {"upstream", &section_type, .members = upstream_settings},
     {"access", &section_type, .members = access_settings},
     {"inspect", &section_type, .members = inspect_settings, .traits = FINDS_DAEMON},

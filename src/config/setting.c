@@ -1,5 +1,7 @@
 #include "config/setting.h"
 
+#include "config/unknown_key.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,44 +147,12 @@ bool reading_each(const struct reading *reading, bool (*read)(const struct readi
     return true;
 }
 
-/* Levenshtein's, without regard to case. */
-static size_t edit_distance(const char *written, const char *known)
-{
-    size_t length = strnlen(written, LONGEST_KEY);
-    size_t row[LONGEST_KEY + 1];
-    for (size_t i = 0; i <= length; i++)
-        row[i] = i;
-    for (; *known; known++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= length; i++) {
-            size_t replaced = diagonal + (tolower((unsigned char)written[i - 1]) != *known);
-            diagonal = row[i];
-            row[i] = MIN(replaced, MIN(row[i], row[i - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
-static bool fail_unknown(const struct reading *reading, const struct setting *table)
-{
-    const char *name = config_setting_name(reading->node);
-    const struct setting *nearest = table;
-    FOR_EACH_SETTING (setting, table) {
-        if (setting->members && setting_find(setting->members, name))
-            return reading_fail(reading, "unknown key here; it belongs in %s = { ... }",
-                                setting->name);
-        if (edit_distance(name, setting->name) < edit_distance(name, nearest->name))
-            nearest = setting;
-    }
-    return reading_fail(reading, "unknown key; the nearest known one is %s", nearest->name);
-}
-
 /* `setting` is NULL for an unknown key. */
-static bool is_ignored(const struct setting *setting, const struct config_overrides *overrides)
+static bool is_ignored(const struct setting *setting, const struct reading *reading)
 {
     unsigned traits = setting ? setting->traits : 0;
-    return (overrides->is_private && (traits & DAEMON_ONLY)) ||
-           (overrides->only_for_clients && !(traits & FINDS_DAEMON));
+    return (traits & reading->ignored_traits) ||
+           (reading->overrides->only_for_clients && !(traits & FINDS_DAEMON));
 }
 
 bool settings_read(const struct reading *reading, const struct setting *table, void *base,
@@ -193,10 +163,10 @@ bool settings_read(const struct reading *reading, const struct setting *table, v
     struct reading member = *reading;
     for (unsigned i = 0; (member.node = config_setting_get_elem(reading->node, i)); i++) {
         member.setting = setting_find(table, config_setting_name(member.node));
-        if (is_ignored(member.setting, reading->overrides))
+        if (is_ignored(member.setting, reading))
             continue;
         if (!member.setting)
-            return fail_unknown(&member, table);
+            return reading_fail_unknown(&member, table);
         member.field = (char *)base + member.setting->offset;
         if (!member.setting->type->read(&member))
             return false;

@@ -9,7 +9,8 @@ struct reading {
     const struct config_overrides *overrides;
     struct config_error *error;
     const struct source *source;
-    const char *origin; /* the flag or variable that holds the value; NULL for the file */
+    const char *origin;      /* the flag or variable that holds the value; NULL for the file */
+    unsigned ignored_traits; /* a key that has one of these is skipped */
 
     const struct setting *setting;
     const config_setting_t *node;
@@ -40,6 +41,8 @@ enum setting_trait {
     GROUP_TAKES_LEAST = 1 << 5,
     GROUP_TAKES_MOST = 1 << 6,
     GROUP_WIDE = GROUP_TAKES_LEAST | GROUP_TAKES_MOST,
+    /* In the system's file it names a file of the service's, so a private proxy ignores it. */
+    SERVICE_FILE = 1 << 7,
 };
 
 /* A table ends with a row that has no name. */
@@ -51,6 +54,7 @@ struct setting {
     const char *initial; /* the default as a flag would write it; NULL leaves the field zero */
     unsigned traits;
     const struct setting *members; /* of a section; their offsets count from the same struct */
+    const struct setting *items;   /* the keys of a list's sections */
 };
 
 /* One bit for each row of a table. */

@@ -31,6 +31,11 @@ MISTAKES = [
     ("timeouts = {\n!conect = 1; };", "timeouts.conect: unknown key; the nearest known one is con"),
     (rule("rat = 1;"), "hosts.rat: unknown key; the nearest known one is rate"),
     ('ca_file = "x";', "it belongs in upstream"),
+    ('rate = "1/s";', "unknown key here; it belongs in hosts = ( { ... } )"),
+    ('rate_per_host = "1/s";', "the nearest known one is rate, which belongs in hosts"),
+    (rule("priority = 1;"), "it belongs in listen"),
+    (rule("max_pause = 1;"), "it belongs at the top level"),
+    ("timeouts = { dns = 1; };", "the known ones here are connect, idle, request_head, drain, "),
     ("workers = 1;\n!workers = 1;", "duplicate"),
     *((f"max_requests = {number};", "max_requests: must be a whole number from 1 to 1000000")
       for number in ("4294967297", "4294967297L", "0x100000001", "-4294967295", "9" * 30, "0",
@@ -102,6 +107,7 @@ MISTAKES = [
     *((f'upstream = {{ proxy = "{url}"; }};', "upstream.proxy: must be like")
       for url in ("", "http://u:sesame@", "http://u:sesame/x@parent", "http://u:1#sesame@parent",
                   "http://u:sesame@x@parent", "http://parent/proxy.pac", "parent:99999")),
+    ('fleet = { url = "rediss://:sesame@cache"; };', "fleet.url: TLS to Redis"),
     ('fleet = { url = "http://:sesame@cache"; };', "fleet.url: must be like"),
     ('access = { deny = "http://u:sesame@a.example"; };', "this is a URL"),
 ]

@@ -27,14 +27,18 @@ def test_help_and_version_work_everywhere(cli):
         usage, version = cli(*command, "--help"), cli(*command, "--version")
         assert (usage.returncode, usage.stderr, version.returncode) == (0, "", 0)
         assert usage.stdout.startswith(" ".join(["Usage: headgate", *command]))
+        assert cli("help", *command).stdout == usage.stdout
         assert re.fullmatch(r"headgate \d+\.\d+\.\d+\n", version.stdout)
 
 
 @pytest.mark.parametrize("arguments, complaint", [
     ([], "name a command"),
-    (["sevre"], "unknown command 'sevre'"),
+    (["sevre"], "unknown command 'sevre'; did you mean serve?"),
+    (["frobnicate"], "unknown command 'frobnicate'\n"),
+    (["serve", "--listne=a"], "unknown option '--listne=a'; did you mean --listen?"),
+    (["run", "--max-request-per-host", "2"], "did you mean --max-requests-per-host?"),
     (["\x1b[2J"], r"unknown command '\x1b[2J'"),
-    (["serve", "--frobnicate"], "unknown option '--frobnicate'"),
+    (["serve", "--frobnicate"], "unknown option '--frobnicate'\n"),
     (["serve", "-x"], "unknown option '-x'"),
     (["serve", "--json"], "serve has no option --json"),
     (["serve", "--listen"], "--listen needs a value"),
