@@ -122,6 +122,8 @@ static const char *read_host(const char *text, char host[AUTHORITY_TEXT_SIZE])
     struct authority authority;
     if (strchr(text, '/'))
         return "give only the name, as 'headgate status' shows it";
+    if (*text == '.' || strchr(text, '*'))
+        return "patterns are for the settings; name one host, as 'headgate status' shows it";
     const char *fault = authority_parse(text, strlen(text), &authority);
     if (fault)
         return fault;

@@ -305,6 +305,15 @@ bool admission_set_limit(struct admission *admission, const char *host, unsigned
     return done;
 }
 
+bool admission_has_seen(struct admission *admission, const char *host)
+{
+    enter(admission);
+    const struct host *known = hosts_find(&admission->dispatcher.hosts, host);
+    bool seen = known && (known->finished || known->running_calls || known->queued_calls);
+    leave(admission);
+    return seen;
+}
+
 struct totals admission_totals(struct admission *admission)
 {
     enter(admission);

@@ -39,7 +39,7 @@ void inbox_free(struct inbox *inbox);
 enum submission admission_submit(struct admission *admission, struct call *call, const char *host);
 
 /* Submits a CALL_DIAL. Of a host's dials, `window` or its limit, if higher, run at once; the rest
- * wait in order. It ends with admission_finish, but is not counted among the finished calls. */
+ * wait in order. It ends with admission_finish, and is among the finished calls if it fails. */
 enum submission admission_dial(struct admission *admission, struct call *call, const char *host,
                                unsigned window);
 
@@ -73,6 +73,9 @@ void admission_write_note(struct admission *admission, const char *host,
 bool admission_pause(struct admission *admission, const char *host);
 void admission_resume(struct admission *admission, const char *host);
 bool admission_set_limit(struct admission *admission, const char *host, unsigned limit);
+
+/* Whether the host has a call, or is remembered for one. */
+bool admission_has_seen(struct admission *admission, const char *host);
 
 struct totals admission_totals(struct admission *admission);
 

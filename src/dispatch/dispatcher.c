@@ -273,8 +273,9 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum ou
     set_state(dispatcher, call, CALL_IDLE, now);
 
     dispatcher->totals.idle_since = now;
-    host->finished += call->kind != CALL_DIAL && !call->under_way;
-    host->errors += outcomes[outcome].status != 0;
+    bool failed = outcomes[outcome].status != 0;
+    host->finished += call->kind == CALL_DIAL ? failed : !call->under_way;
+    host->errors += failed;
     dispatcher_promote_dials(dispatcher, host, now);
     settle(dispatcher, host->gate, now);
     let_go(dispatcher, call, now);

@@ -59,5 +59,7 @@ const char *view_call_kind(const struct call_snapshot *call)
 
 const char *view_call_state(const struct call_snapshot *call)
 {
-    return call->state == CALL_QUEUED ? "queued" : "running";
+    if (call->state == CALL_QUEUED)
+        return "queued";
+    return call->kind == CALL_DIAL ? "opening" : "running";
 }

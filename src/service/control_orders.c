@@ -12,6 +12,7 @@ struct job {
     const struct order *order;
     struct host_policy policy; /* of the order's host; zeroed if it has none */
     char subject[2 * AUTHORITY_TEXT_SIZE];
+    bool may_be_mistyped; /* it names a host that no call has gone to */
     struct config_error *reply;
 };
 
@@ -22,6 +23,10 @@ PRINTF_LIKE(2) static bool done(const struct job *job, const char *format, ...)
     vsnprintf(job->reply->text, sizeof job->reply->text, format, arguments);
     va_end(arguments);
     log_line(LOG_INFO, "user %u: %s", job->order->user, job->reply->text);
+    size_t length = strlen(job->reply->text);
+    if (job->may_be_mistyped)
+        snprintf(job->reply->text + length, sizeof job->reply->text - length,
+                 " (no call has gone to that host lately)");
     return true;
 }
 
@@ -59,8 +64,8 @@ static bool limit_calls(const struct job *job)
         return refused(job, "out of memory");
     if (!order->host)
         service_plan_descriptors(job->service, (unsigned)order->limit);
-    return done(job, "limited %s to %lld at once, until the next reload", job->subject,
-                order->limit);
+    return done(job, "limited %s to %lld at once%s, until the next reload", job->subject,
+                order->limit, order->host ? "" : " in total");
 }
 
 static bool cancel_calls(const struct job *job)
@@ -84,6 +89,7 @@ static void name_subject(struct job *job)
     const char *host = job->order->host;
     if (host)
         job->policy = config_host_policy(service_config(job->service), host);
+    job->may_be_mistyped = host && !job->policy.group && !admission_has_seen(job->admission, host);
     if (job->policy.group)
         snprintf(job->subject, sizeof job->subject, "%s and the rest of group %s", host,
                  job->policy.group);

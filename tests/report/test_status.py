@@ -78,6 +78,24 @@ def test_single_calls_name_their_clients(headgate, http_origin):
     assert "calls" not in json.loads(proxy.page("/status?calls").body)
 
 
+def test_a_tunnel_that_awaits_its_first_turn_is_not_listed_as_running(headgate, http_origin):
+    proxy = headgate(max_requests_per_host=1)
+    origin = http_origin(held=True)
+    line_up(proxy, origin, 1)
+    proxy.tunnel(origin.authority).send(request("GET", "/", {"Host": origin.authority}))
+    proxy.wait_status(queued=1)
+    calls = json.loads(succeeds(proxy, "status", "--calls", "--json"))["calls"]
+    assert [call["kind"] for call in calls if call["state"] != "opening"] == ["request", "turn"]
+
+
+def test_a_tunnel_that_cannot_be_opened_is_done_and_an_error(headgate):
+    proxy = headgate()
+    dead = f"127.0.0.1:{free_port()}"
+    assert statuses([proxy.connect().send(request("CONNECT", dead, {"Host": dead}))]) == [502]
+    proxy.wait_status(finished=1, errors=1)
+    proxy.wait_status(dead, finished=1, errors=1)
+
+
 def test_counts_add_up_under_load(headgate, http_origin, closing):
     proxy = headgate(max_requests_per_host=2)
     origin = http_origin()

@@ -35,7 +35,7 @@ def test_a_pause_under_load_loses_nothing(headgate, http_origin, closing):
 def test_a_paused_host_holds_no_other(network, headgate, http_origin):
     proxy = headgate()
     paused, other = http_origin(name="a.test"), http_origin(name="b.test")
-    assert succeeds(proxy, "pause", "A.Test.:443") == "paused a.test\n"
+    assert succeeds(proxy, "pause", "A.Test.:443").startswith("paused a.test ")
     wires = line_up(proxy, paused, 3)
     assert statuses([get(proxy, other)]) == [200]
     succeeds(proxy, "reload")
@@ -51,10 +51,21 @@ def test_the_answer_says_what_an_order_really_does(headgate):
                             {"match": "free.test", "unlimited": True}])
     assert succeeds(proxy, "pause", "x.a.test") == "paused x.a.test and the rest of group a\n"
     succeeds(proxy, "pause")
-    assert succeeds(proxy, "resume", "b.test") == "resumed b.test, but all hosts are paused\n"
+    assert succeeds(proxy, "resume", "b.test").startswith("resumed b.test, but all hosts are pau")
+    assert succeeds(proxy, "limit", 3).startswith("limited all hosts to 3 at once in total")
     for order in (["pause", "free.test"], ["limit", "free.test", 1]):
         result = proxy.command(*order)
         assert result.returncode == 1 and "a rule makes it unlimited" in result.stderr
+
+
+@pytest.mark.parametrize("order, rest", [("pause", []), ("limit", [2]), ("cancel", [])])
+def test_the_answer_points_out_a_host_that_may_be_mistyped(headgate, http_origin, order, rest):
+    proxy = headgate()
+    origin = http_origin()
+    assert statuses([get(proxy, origin)]) == [200]
+    assert "no call" not in succeeds(proxy, order, origin.authority, *rest)
+    for _ in range(2):
+        assert "no call has gone to that host" in succeeds(proxy, order, "typo.test", *rest)
 
 
 def test_a_host_limit_holds_until_the_next_reload(headgate, http_origin):
@@ -174,6 +185,7 @@ def test_reload_reports_its_result_and_keeps_the_line(headgate, http_origin):
     (["cancel", "a.test", "--all"], "either HOST or --all"),
     (["pause", ""], "not a host"),
     (["pause", "https://a.test/"], "only the name"),
+    (["pause", "*.a.test"], "patterns are for the settings"),
     (["pause", "localhost"], "add the port"),
     (["resume", "a\x1b[2J"], r"'a\x1b[2J' is not a host"),
 ])
