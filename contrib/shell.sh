@@ -8,5 +8,5 @@ export https_proxy="$http_proxy" HTTP_PROXY="$http_proxy" HTTPS_PROXY="$http_pro
 export no_proxy=localhost,127.0.0.1,::1,.localhost,.local
 export NO_PROXY="$no_proxy"
 
-# Node.js ignores the variables above without this.
+# Node.js ignores the variables above without this, and before 22.21 and 24 also with it.
 export NODE_USE_ENV_PROXY=1
