@@ -45,7 +45,7 @@ void tunnel_end(struct tunnel *tunnel, const struct fault *fault)
     struct tunnels *tunnels = tunnel->tunnels;
     enum outcome outcome = fault ? fault->outcome : natural_outcome(tunnel);
     counting_end(tunnel, outcome);
-    opening_free(tunnel, outcome);
+    opening_free(tunnel);
 
     if (fault)
         log_fault(tunnel->host, fault);

@@ -45,7 +45,7 @@ static void on_permit_abort(struct ticket *permit, const struct fault *fault)
 {
     struct tunnel *tunnel = CONTAINER_OF(permit, struct opening, permit)->tunnel;
     if (tunnel->ticket.prev)
-        ticket_finish(permit, fault->outcome);
+        ticket_finish(permit, OUTCOME_OK);
     else
         tunnel_end(tunnel, fault);
 }
@@ -87,7 +87,7 @@ void opening_begin(struct tunnel *tunnel, const struct authority *target, const 
         tunnel_end(tunnel, &fault);
 }
 
-void opening_free(struct tunnel *tunnel, enum outcome outcome)
+void opening_free(struct tunnel *tunnel)
 {
     struct opening *opening = tunnel->opening;
     if (!opening)
@@ -95,7 +95,7 @@ void opening_free(struct tunnel *tunnel, enum outcome outcome)
     if (opening->dial)
         dial_cancel(opening->dial);
     stream_close(&opening->origin);
-    ticket_finish(&opening->permit, outcome);
+    ticket_finish(&opening->permit, OUTCOME_OK); /* a failure is counted by counting_end */
     free(opening);
     tunnel->opening = NULL;
 }

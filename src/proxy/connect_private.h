@@ -66,7 +66,7 @@ void opening_begin(struct tunnel *tunnel, const struct authority *target, const 
                    struct stream *origin);
 void opening_dial(struct tunnel *tunnel);
 /* Never ends the tunnel. */
-void opening_free(struct tunnel *tunnel, enum outcome outcome);
+void opening_free(struct tunnel *tunnel);
 
 /* connect_turns.c; none of these ends the tunnel. */
 

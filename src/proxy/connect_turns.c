@@ -153,7 +153,7 @@ static bool carry_out(struct tunnel *tunnel, unsigned decisions, struct fault *f
     if (decisions & DECIDE_HURRY)
         admission_hurry(proxy_of(tunnel)->admission, &tunnel->ticket.call, HURRY_PATIENCE);
     if (decisions & DECIDE_END_DIAL)
-        opening_free(tunnel, OUTCOME_OK);
+        opening_free(tunnel);
     return !(decisions & DECIDE_SUBMIT) || submit(tunnel, fault);
 }
 

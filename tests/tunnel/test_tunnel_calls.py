@@ -166,6 +166,7 @@ def test_cancel_resets_running_and_waiting_turns_but_no_idle_tunnel(headgate, ht
     assert proxy.command("cancel", "--all").returncode == 0
     assert_reset(running)
     assert_reset(waiting)
+    proxy.wait_status(origin.authority, finished=3, errors=2)
     origin.release_all()
     assert idle.send(get(origin)).read_response().status == 200
 
