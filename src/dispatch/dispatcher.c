@@ -247,6 +247,8 @@ enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *ca
         return call->is_exempt ? SUBMISSION_STARTED_UNLIMITED : SUBMISSION_STARTED;
     }
     if (!call->may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
+        host->finished++;
+        host->errors++;
         let_go(dispatcher, call, now);
         return SUBMISSION_QUEUE_FULL;
     }

@@ -96,6 +96,14 @@ def test_a_tunnel_that_cannot_be_opened_is_done_and_an_error(headgate):
     proxy.wait_status(dead, finished=1, errors=1)
 
 
+def test_a_host_is_charged_with_the_calls_that_a_full_queue_refuses(headgate, http_origin):
+    proxy = headgate(max_requests_per_host=1, max_queued=0)
+    origin = http_origin(held=True)
+    line_up(proxy, origin, 1)
+    assert statuses([get(proxy, origin)]) == [503]
+    proxy.wait_status(origin.authority, running=1, finished=1, errors=1)
+
+
 def test_counts_add_up_under_load(headgate, http_origin, closing):
     proxy = headgate(max_requests_per_host=2)
     origin = http_origin()
