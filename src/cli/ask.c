@@ -17,26 +17,31 @@ enum {
 #define HOW_TO_START "start one with 'headgate serve' or 'systemctl start headgate'"
 
 /* Tries each path that is not NULL, until one is more than a place where no daemon is. */
-static int connect_to_first(const char *const *paths, size_t count, int patience, int *fd)
+static int connect_to_first(const char *const *paths, size_t count, struct question question,
+                            int *fd)
 {
     const char *first = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!paths[i])
             continue;
         first = first ?: paths[i];
-        *fd = control_socket_connect(paths[i], patience);
+        *fd = control_socket_connect(paths[i], question.is_patient ? 0 : PATIENCE_SECONDS);
         if (*fd >= 0)
             return EXIT_SUCCESS;
+        if (question.is_optional)
+            continue;
         if (errno == EACCES)
             return cli_failure("permission denied: %s is for the daemon's user, its group and root",
                                paths[i]);
         if (errno != ENOENT && errno != ECONNREFUSED)
             return cli_failure("cannot reach the daemon at %s: %s", paths[i], strerror(errno));
     }
+    if (question.is_optional)
+        return EXIT_SUCCESS;
     return cli_failure("no daemon is running (none listens on %s); " HOW_TO_START, first);
 }
 
-static int find_daemon(const struct invocation *invocation, int patience, int *fd)
+static int find_daemon(const struct invocation *invocation, struct question question, int *fd)
 {
     /* A fault in a file that the user did not name must not hide a daemon that is running. */
     struct config_error error;
@@ -52,7 +57,7 @@ static int find_daemon(const struct invocation *invocation, int patience, int *f
         SYSTEM_CONTROL_SOCKET,
     };
     bool is_named = invocation->config_path && paths[0];
-    int status = connect_to_first(paths, is_named ? 1 : COUNT_OF(paths), patience, fd);
+    int status = connect_to_first(paths, is_named ? 1 : COUNT_OF(paths), question, fd);
     if (config)
         config_release(config);
     else if (status != EXIT_SUCCESS)
@@ -107,14 +112,14 @@ int ask_daemon(const struct invocation *invocation, struct question question, st
     if (!question.order)
         return cli_failure("out of memory");
     int fd = -1;
-    int status = find_daemon(invocation, question.is_patient ? 0 : PATIENCE_SECONDS, &fd);
-    if (status == EXIT_SUCCESS) {
+    int status = find_daemon(invocation, question, &fd);
+    if (fd >= 0) {
         send_order(fd, question.order);
         status = receive_all(fd, text);
         close(fd);
     }
     json_decref(question.order);
-    return status == EXIT_SUCCESS ? unwrap(text) : status;
+    return fd >= 0 && status == EXIT_SUCCESS ? unwrap(text) : status;
 }
 
 static const char *read_host(const char *text, char host[AUTHORITY_TEXT_SIZE])

@@ -7,8 +7,9 @@
 #include <jansson.h>
 
 struct question {
-    json_t *order;   /* taken over; NULL after a lack of memory */
-    bool is_patient; /* the answer may take any time */
+    json_t *order;    /* taken over; NULL after a lack of memory */
+    bool is_patient;  /* the answer may take any time */
+    bool is_optional; /* with no daemon in reach, the answer is empty */
 };
 
 /* Finds the daemon and puts its answer in `text`, which must be empty; or says what went wrong. */

@@ -1,9 +1,12 @@
 /* headgate ca: the certificate that clients of an inspecting daemon must trust. */
-#include "cli/command.h"
+#include "base/log.h"
+#include "cli/ask.h"
 #include "inspect/bundle.h"
 #include "inspect/ca_store.h"
+#include "service/control_socket.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 /* Where the system unit's StateDirectory leads. */
 static const char service_directory[] = "/var/lib/headgate";
@@ -18,6 +21,49 @@ static int print(const struct ca *ca, const char *roots)
     return problem ? cli_failure("cannot read %s: %s", roots ?: "the CA", problem) : EXIT_SUCCESS;
 }
 
+/* A daemon may have been started with a file that names another directory. */
+static int ask_running_daemon(const struct invocation *invocation, struct ca *ca)
+{
+    const struct question question = {json_pack("{ss}", "order", "ca"), .is_optional = true};
+    struct buffer pem = {0};
+    int status = ask_daemon(invocation, question, &pem);
+    if (status == EXIT_SUCCESS && buffer_size(&pem) > 0 &&
+        (!buffer_append(&pem, "", 1) || ca_import(ca, buffer_data(&pem), false) < 0))
+        status = cli_failure("cannot read the certificate that the daemon sent");
+    buffer_free(&pem);
+    return status;
+}
+
+/* No daemon has answered: none runs, or the system's does not let this user ask. */
+static bool means_the_service(const char *own)
+{
+    if (access(SYSTEM_CONTROL_SOCKET, F_OK) == 0)
+        return true;
+    bool service_has_one = ca_store_exists(service_directory);
+    if (!service_has_one || !own || !ca_store_exists(own))
+        return service_has_one;
+    log_line(LOG_WARNING, "this is the CA in %s; the system service has another in %s", own,
+             service_directory);
+    return false;
+}
+
+static int find(const struct invocation *invocation, const struct config *config, struct ca *ca)
+{
+    bool is_open_question = !invocation->config_path && !config->inspect.ca_dir;
+    int status = is_open_question ? ask_running_daemon(invocation, ca) : EXIT_SUCCESS;
+    if (status != EXIT_SUCCESS || ca->certificate)
+        return status;
+
+    char own[PATH_MAX];
+    struct config_error error;
+    const char *directory = ca_store_directory(config, own, &error) ? own : NULL;
+    if (is_open_question && means_the_service(directory))
+        directory = service_directory;
+    if (!directory || !ca_store_open_public(directory, ca, &error))
+        return cli_failure("%s", error.text);
+    return EXIT_SUCCESS;
+}
+
 static int run(const struct invocation *invocation)
 {
     struct invocation client = *invocation;
@@ -27,20 +73,12 @@ static int run(const struct invocation *invocation)
     if (status != EXIT_SUCCESS)
         return status;
 
-    char own[PATH_MAX];
-    struct config_error error;
-    const char *directory = ca_store_directory(config, own, &error) ? own : NULL;
-    bool is_open_question = !invocation->config_path && !config->inspect.ca_dir;
-    if (is_open_question && !(directory && ca_store_exists(directory)) &&
-        ca_store_exists(service_directory))
-        directory = service_directory;
-    config_release(config);
-
-    struct ca ca;
-    if (!directory || !ca_store_open_public(directory, &ca, &error))
-        return cli_failure("%s", error.text);
-    status = print(&ca, invocation->given[OPTION_BUNDLE] ? bundle_system_roots() : NULL);
+    struct ca ca = {0};
+    status = find(invocation, config, &ca);
+    if (status == EXIT_SUCCESS)
+        status = print(&ca, invocation->given[OPTION_BUNDLE] ? bundle_system_roots() : NULL);
     ca_free(&ca);
+    config_release(config);
     return status;
 }
 

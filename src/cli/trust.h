@@ -1,5 +1,4 @@
-/* The variables that make a command under `run` trust the inspection CA as well as its own roots.
- */
+/* The variables that make a command under `run` trust the inspection CA beside its own roots. */
 #pragma once
 
 #include "cli/environment.h"

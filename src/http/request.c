@@ -81,7 +81,8 @@ bool request_head_read(struct request_head *head, const char *target, const stru
 
     uint64_t hops = 0;
     head->is_last_hop = find_max_forwards(head, fields, &hops) && hops == 0;
-    head->is_persistent = !head->is_http_1_0 && !fields_list(fields, "Connection", "close");
+    head->is_persistent = !fields_list(fields, "Connection", "close") &&
+                          (!head->is_http_1_0 || fields_list(fields, "Connection", "keep-alive"));
     head->expects_continue = fields_list(fields, "Expect", "100-continue");
     head->is_websocket = fields_list(fields, "Upgrade", "websocket") &&
                          fields_list(fields, "Connection", "upgrade") && method_is(head, "GET") &&

@@ -15,7 +15,7 @@ struct request_head {
     const char *method;
     struct target target;
     bool is_http_1_0;
-    bool is_persistent; /* HTTP/1.1 without Connection: close */
+    bool is_persistent; /* the client would keep the connection */
     bool expects_continue;
     bool is_websocket;
     bool is_last_hop;     /* Max-Forwards has run out */

@@ -20,10 +20,11 @@ bool direct_begin(struct request *request)
 {
     if (request->response->status == 101)
         return response_write(request->response, false, &request->direct);
-    request->stays_open =
-        request->upload == UPLOAD_DONE && request->is_valid && request->head.is_persistent &&
-        request->response->framing <= FRAMING_SIZED && client_may_stay(request->client) &&
-        (request->client->tls || client_bytes_ahead(request->client) == 0);
+    request->stays_open = request->upload == UPLOAD_DONE && request->is_valid &&
+                          request->head.is_persistent && !request->head.is_http_1_0 &&
+                          request->response->framing <= FRAMING_SIZED &&
+                          client_may_stay(request->client) &&
+                          (request->client->tls || client_bytes_ahead(request->client) == 0);
     return response_write(request->response, !request->stays_open, &request->direct);
 }
 

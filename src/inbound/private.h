@@ -140,12 +140,16 @@ gnutls_certificate_retrieve_function3 tls_give_certificate;
 /* libmicrohttpd has made the client's session, which becomes the layer of the client's stream.
  * Closing that stream closes the client. */
 void tls_attach(struct client *client);
+/* Saves a write when another record is certain to follow at once. */
+void tls_hold_next_record(struct tls *tls);
 /* Between these two, whatever is sent is dropped, and the client notices no gap. */
 void tls_mute(struct tls *tls);
 void tls_unmute(struct tls *tls);
 /* Sends close_notify if it is due. `tls` may be NULL. The session is gone by the time that
  * libmicrohttpd reports the connection closed. */
 void tls_say_goodbye(struct tls *tls);
+/* A request has come, so the client has accepted the certificate. */
+void tls_note_use(struct tls *tls);
 /* Tells the operator what may have kept a client from sending any request. */
 void tls_log_unused(const struct tls *tls);
 

@@ -241,6 +241,8 @@ enum MHD_Result reply_queue(struct request *request)
     struct MHD_Response *reply = create_reply(request);
     bool may_stay = client_may_stay(request->client);
     request->stays_open = may_stay && request->head.is_persistent && !ends_by_closing(request);
+    if (request->client->tls && buffer_size(&request->body) > 0)
+        tls_hold_next_record(request->client->tls);
     if (reply && !may_stay)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     return reply_submit(request, request->response->status, reply);

@@ -57,6 +57,8 @@ void *request_on_target(void *context UNUSED, const char *target, struct MHD_Con
     request->flush.run = direct_flush;
     request->stand_in_peer = -1;
     client->request = request;
+    if (client->tls && !client->has_asked)
+        tls_note_use(client->tls);
     client->has_asked = true;
     if (client->stage != CLIENT_AWAITS_HEAD)
         client_enter(client, CLIENT_AWAITS_HEAD);

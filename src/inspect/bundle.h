@@ -6,5 +6,6 @@
 /* The file of the roots that OpenSSL's clients trust here: SSL_CERT_FILE, else the system's. */
 const char *bundle_system_roots(void);
 
-/* Appends the file `roots`, unless that is NULL, and the CA. Returns NULL, or what is wrong. */
+/* Appends `roots`, which is a file, a directory or NULL, and then the CA. Returns NULL, or what is
+ * wrong. */
 const char *bundle_write(const char *roots, const struct ca *ca, struct buffer *out);

@@ -16,6 +16,7 @@ struct leaf {
     gnutls_pcert_st certificate;
     gnutls_privkey_t key; /* the issuer's, which all leaves share */
     atomic_uint references;
+    atomic_bool was_accepted; /* by some client */
     time_t made;
     UT_hash_handle hh;
     char name[];

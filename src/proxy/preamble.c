@@ -11,6 +11,8 @@
 
 /* A client that is silent for this long may be waiting for the origin to speak first. */
 static const nanos SILENCE = 250 * MILLISECOND;
+/* If the origin cannot be reached, a slow client has this much longer to begin and be told so. */
+static const nanos LONG_SILENCE = 2 * SECOND;
 
 struct preamble {
     struct proxy *proxy;
@@ -73,6 +75,14 @@ static void become_inspected(struct preamble *preamble)
     end(preamble);
 }
 
+static void await_rest_of_hello(struct preamble *preamble)
+{
+    struct proxy *proxy = preamble->proxy;
+    ev_timer_stop(proxy->loop->ev, &preamble->silence);
+    if (!ev_is_active(&preamble->deadline))
+        loop_set_timer(proxy->loop, &preamble->deadline, proxy->config->timeouts.request_head);
+}
+
 static void judge(struct preamble *preamble)
 {
     const struct buffer *said = &preamble->said;
@@ -81,6 +91,8 @@ static void judge(struct preamble *preamble)
         become_inspected(preamble);
     else if (verdict == HELLO_OPAQUE)
         become_opaque(preamble);
+    else if (buffer_size(said) > 0)
+        await_rest_of_hello(preamble);
 }
 
 static void on_client_speaks(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
@@ -90,9 +102,9 @@ static void on_client_speaks(struct ev_loop *ev UNUSED, ev_io *watcher, int even
     ssize_t size = stream_receive(&preamble->client, data, sizeof data);
     if (size > 0 && buffer_append(&preamble->said, data, (size_t)size))
         judge(preamble);
-    else if (size == 0 && (buffer_size(&preamble->said) > 0 || preamble->origin.fd >= 0))
+    else if (size == 0)
         become_opaque(preamble);
-    else if (size >= 0 || errno != EAGAIN)
+    else if (size > 0 || errno != EAGAIN)
         end(preamble);
 }
 
@@ -101,15 +113,20 @@ static void on_origin_speaks(struct ev_loop *ev UNUSED, ev_io *watcher, int even
     become_opaque(CONTAINER_OF(watcher, struct preamble, origin_watcher));
 }
 
-/* After a failure the client may still begin, and will then be told the cause in a response. */
+/* The tunnel dials once more, and reports the failure as any other does. */
+static void on_long_silence(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    become_opaque(CONTAINER_OF(timer, struct preamble, silence));
+}
+
 static void on_dialled(void *owner, struct stream *stream, const struct fault *fault UNUSED)
 {
     struct preamble *preamble = owner;
     preamble->dial = NULL;
     if (!stream) {
-        loop_set_timer(preamble->proxy->loop, &preamble->deadline,
-                       preamble->proxy->draining ? 0
-                                                 : preamble->proxy->config->timeouts.request_head);
+        ev_set_cb(&preamble->silence, on_long_silence);
+        if (buffer_size(&preamble->said) == 0)
+            loop_set_timer(preamble->proxy->loop, &preamble->silence, LONG_SILENCE);
         return;
     }
     preamble->origin = *stream;

@@ -3,6 +3,7 @@
 #include "base/chore.h"
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "inspect/ca.h"
 #include "report/view.h"
 #include "service/control_orders.h"
 #include "service/control_socket.h"
@@ -157,6 +158,18 @@ static void await_idle(struct caller *caller)
     service_watch(caller->control->service, &caller->idle);
 }
 
+static void show_ca(struct caller *caller)
+{
+    struct service *service = caller->control->service;
+    struct config_error error;
+    if (!service_obtain_ca(service, &error))
+        answer(caller, false, error.text);
+    else if (ca_export(service_ca(service), false, &caller->text) < 0)
+        answer(caller, false, "the daemon is out of memory");
+    else
+        answer(caller, true, "");
+}
+
 static uid_t user_at(int fd)
 {
     struct ucred peer = {.uid = (uid_t)-1};
@@ -181,6 +194,8 @@ static void take_order(struct caller *caller)
         start_rendering(caller, as_json ? view_json : view_table, with_calls);
     else if (strcmp(order.name, "wait-idle") == 0)
         await_idle(caller);
+    else if (strcmp(order.name, "ca") == 0)
+        show_ca(caller);
     else
         answer(caller, order_carry_out(caller->control->service, &order, &reply), reply.text);
     json_decref(message);

@@ -116,7 +116,7 @@ static bool open_access_log(const struct config *config, struct config_error *er
 static bool obtain_ca(struct service *service, const struct config *config,
                       struct config_error *error)
 {
-    if (!config_inspects(config) || issuer_ca(service->issuer))
+    if (issuer_ca(service->issuer))
         return true;
 
     struct ca ca;
@@ -130,14 +130,15 @@ static bool obtain_ca(struct service *service, const struct config *config,
     }
     if (!ca_store_directory(config, directory, error) || !ca_store_open(directory, &ca, error))
         return false;
-    log_line(LOG_INFO, "inspecting with the CA in %s", directory);
+    log_line(LOG_INFO, "the inspection CA is in %s", directory);
     return issuer_set_ca(service->issuer, &ca);
 }
 
 /* The steps of taking on new settings that can fail; the one that cannot be undone comes last. */
 static bool stage(struct service *service, const struct config *config, struct config_error *error)
 {
-    if (listeners_stage(&service->listeners, config, error) && obtain_ca(service, config, error) &&
+    if (listeners_stage(&service->listeners, config, error) &&
+        (!config_inspects(config) || obtain_ca(service, config, error)) &&
         open_access_log(config, error))
         return true;
     listeners_roll_back(&service->listeners);
@@ -329,6 +330,11 @@ struct admission *service_admission(const struct service *service)
 struct pool *service_pool(const struct service *service)
 {
     return service->pool;
+}
+
+bool service_obtain_ca(struct service *service, struct config_error *error)
+{
+    return obtain_ca(service, service->config, error);
 }
 
 const struct ca *service_ca(const struct service *service)

@@ -73,7 +73,9 @@ void service_unwatch(struct service *service, struct service_watch *watch);
 struct loop *service_loop(const struct service *service);
 struct admission *service_admission(const struct service *service);
 struct pool *service_pool(const struct service *service);
-/* NULL until a setting has asked for inspection. */
+/* Loads or makes the inspection CA, unless a setting has already asked for it. */
+bool service_obtain_ca(struct service *service, struct config_error *error);
+/* NULL until then. */
 const struct ca *service_ca(const struct service *service);
 /* Valid until the next reload. */
 struct config *service_config(const struct service *service);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import in_background, response
+from harness import in_background, ordinary, response
 
 CLIENTS = Path(__file__).parent / "clients"
 CONTENT = random.Random(0).randbytes(3_000_000)
@@ -58,7 +58,7 @@ def files_in(directory):
 
 @pytest.mark.parametrize("command", [
     ["curl", "-sS", "--parallel", "--parallel-immediate"],
-    [sys.executable, CLIENTS / "fetch_with_requests.py"],
+    [sys.executable, ordinary.HERE / "fetch_with_requests.py"],
     [sys.executable, CLIENTS / "crawl.py"],
     ["go", "run", CLIENTS / "fetch.go", "{proxy}"],
     ["java", CLIENTS / "Fetch.java", "{proxy}"],

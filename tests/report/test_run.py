@@ -239,3 +239,10 @@ def test_a_parent_that_makes_no_sense_is_an_error_without_its_password(cli, envi
     result = cli("run", "--", "echo", "ran", env=environment | {"https_proxy": "x://a:SECRET@b"})
     assert (result.returncode, result.stdout) == (1, "")
     assert "proxy" in result.stderr and "SECRET" not in result.stderr
+
+
+def test_rules_for_the_daemons_clients_do_not_bind_the_command(cli, http_origin, tmp_path):
+    (tmp_path / "shared.conf").write_text(
+        f'access = {{ clients = "192.0.2.0/24"; password_file = "{tmp_path}/passwords"; }};')
+    result = cli("run", "-c", tmp_path / "shared.conf", "--", *CURL, http_origin().url("/a"))
+    assert (result.returncode, result.stdout) == (0, "/a")

@@ -7,6 +7,7 @@ turns_rig = tests/unit/turns_rig.c tests/unit/turns_rig.h
 tests_unit_test_turns_SOURCES = tests/unit/test_turns.c $(turns_rig)
 tests_unit_test_turns_property_SOURCES = tests/unit/test_turns_property.c $(turns_rig)
 check_PROGRAMS += tests/unit/test_heap
+check_PROGRAMS += tests/unit/test_hello tests/unit/test_issuer
 check_PROGRAMS += tests/unit/test_dispatcher tests/unit/test_gate tests/unit/test_dispatch_model
 check_PROGRAMS += tests/unit/test_share
 

@@ -1,0 +1,30 @@
+"""What the tests of inspection share."""
+
+import ssl
+
+from cryptography import x509
+
+EVERY_HOST = [{"match": "*", "inspect": True}]
+
+
+def certificates_in(text):
+    mark = "-----BEGIN CERTIFICATE-----"
+    return [x509.load_pem_x509_certificate((mark + part).encode()) for part in text.split(mark)[1:]]
+
+
+def presented(wire):
+    """The certificate that the other end of a TLS connection showed."""
+    return x509.load_der_x509_certificate(wire.socket.getpeercert(binary_form=True))
+
+
+def client_hello(*protocols):
+    """OpenSSL's first flight, offering these application protocols."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if protocols:
+        context.set_alpn_protocols(protocols)
+    flight = ssl.MemoryBIO()
+    try:
+        context.wrap_bio(ssl.MemoryBIO(), flight, server_hostname="localhost").do_handshake()
+    except ssl.SSLWantReadError:
+        pass
+    return flight.read()
