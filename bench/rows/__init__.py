@@ -1,7 +1,8 @@
 """Every row, in the order of the manual."""
 
 from ..row import Row
-from . import fleet, forwarding, idling, limiting, observing, queueing, relaying, turns
+from . import (fleet, forwarding, idling, inspecting, limiting, observing, queueing, relaying,
+               turns)
 
 _MODULES = (
     forwarding,
@@ -10,6 +11,7 @@ _MODULES = (
     fleet,
     relaying,
     turns,
+    inspecting,
     observing,
     idling,
 )

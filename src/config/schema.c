@@ -37,7 +37,7 @@ static const struct setting upstream_settings[] = {
 static const struct setting access_settings[] = {
     {"clients", &clients_type, CONFIG(access.clients), .traits = OPTIONAL | DAEMON_ONLY},
     {"password_file", &password_file_type, CONFIG(access.password_file),
-     .traits = OPTIONAL | SERVICE_FILE | DAEMON_ONLY},
+     .traits = OPTIONAL | DAEMON_ONLY},
     {"allow", &destinations_type, CONFIG(access.allow), .traits = OPTIONAL},
     {"deny", &destinations_type, CONFIG(access.deny), .traits = OPTIONAL},
     {0},

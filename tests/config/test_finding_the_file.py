@@ -46,5 +46,6 @@ def test_run_leaves_the_services_own_files_alone(with_system_file, tmp_path):
     assert '"max_requests":11' in with_system_file(text, "run", *fetch_status).stdout
 
     (tmp_path / "own.conf").write_text(text)
-    for args in (["check"], ["run", "-c", tmp_path / "own.conf", *fetch_status]):
-        assert "/nowhere/passwords" in with_system_file(text, *args).stderr
+    assert "/nowhere/passwords" in with_system_file(text, "check").stderr
+    assert "/nowhere/log" in with_system_file(text, "run", "-c", tmp_path / "own.conf",
+                                              *fetch_status).stderr

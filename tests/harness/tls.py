@@ -41,12 +41,12 @@ class Authority:
 
     def __init__(self, directory):
         self._directory = directory
-        self._name = f"headgate test CA {directory.name}"
+        self.name = f"headgate test CA {directory.name}"
         self._serials = itertools.count()
         self._key = ec.generate_private_key(ec.SECP256R1())
-        root = draft(self._name, self._key, 7).add_extension(x509.BasicConstraints(True, 0), True)
+        root = draft(self.name, self._key, 7).add_extension(x509.BasicConstraints(True, 0), True)
         self.file = directory / "ca.pem"
-        self.file.write_bytes(sign(root, self._name, self._key))
+        self.file.write_bytes(sign(root, self.name, self._key))
 
     def issue(self, *names, expired=False, self_signed=False):
         """Returns a PEM file with a key and its certificate, by default for loopback."""
@@ -54,7 +54,7 @@ class Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         leaf = draft(names[0], key, -1 if expired else 7).add_extension(
             x509.SubjectAlternativeName(map(alternative_name, names)), False)
-        issuer = (names[0], key) if self_signed else (self._name, self._key)
+        issuer = (names[0], key) if self_signed else (self.name, self._key)
         path = self._directory / f"leaf-{next(self._serials)}.pem"
         path.write_bytes(sign(leaf, *issuer) + key.private_bytes(
             PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))

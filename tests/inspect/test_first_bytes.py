@@ -22,7 +22,7 @@ def shows_own_certificate(proxy, origin, ca):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     wire = proxy.tunnel(origin.authority).start_tls(context, origin.name)
-    return ca.NAME in presented(wire).issuer.rfc4514_string()
+    return ca.name in presented(wire).issuer.rfc4514_string()
 
 
 def test_nothing_is_inspected_and_no_ca_made_unless_asked(headgate, http_origin, ca):

@@ -100,7 +100,7 @@ def test_a_429_is_retried_unseen(run, site):
 def test_a_rule_exempts_a_host_whose_own_certificate_is_then_trusted_as_before(run, site, ca):
     shown = run("curl", "-sSfv", site().url(), env={"CURL_CA_BUNDLE": str(ca.file)},
                 hosts=[{"match": "a.test", "inspect": False}]).stderr
-    assert f"issuer: CN={ca.NAME}" in shown
+    assert f"issuer: CN={ca.name}" in shown
 
 
 @pytest.mark.parametrize("command, status", [

@@ -3,14 +3,15 @@
 import re
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import BINARY, PATIENCE, ROOT, request, response
 
 
-def blocks(title):
-    recipe = (ROOT / "docs/recipes.md").read_text().split(f"## {title}")[1].split("\n## ")[0]
+def blocks(title, page="recipes.md"):
+    recipe = (ROOT / "docs" / page).read_text().split(f"## {title}")[1].split("\n## ")[0]
     return re.findall(r"```\w*\n(.*?)```", recipe, re.DOTALL)
 
 
@@ -19,7 +20,7 @@ def shell(environment, tmp_path):
     def run(script, env=environment):
         return subprocess.run(
             ["sh", "-ec", script], cwd=tmp_path, check=True, text=True, stdout=subprocess.PIPE,
-            env=env | {"PATH": f"{BINARY.parent}:{env['PATH']}"}, timeout=PATIENCE).stdout
+            env=env | {"PATH": f"{BINARY.parent}:{env['PATH']}"}, timeout=5 * PATIENCE).stdout
 
     return run
 
@@ -29,9 +30,36 @@ def test_a_polite_crawl(shell, http_origin, tmp_path):
     (tmp_path / "urls.txt").write_text("".join(f"{site.url(path)}\n" for site in sites
                                                for path in ("/a", "/b")))
     began = time.monotonic()
-    shell(*blocks("A polite crawl"))
+    shell(blocks("A polite crawl")[0])
     assert time.monotonic() - began >= 1
     assert [(tmp_path / site.authority / "b").read_text() for site in sites] == ["/b", "/b"]
+
+
+@pytest.fixture
+def example_com(network, http_origin, ca, environment):
+    """Starts an origin that the user's file has headgate trust, but that no client does."""
+    settings = Path(environment["XDG_CONFIG_HOME"]) / "headgate/headgate.conf"
+    settings.parent.mkdir()
+    settings.write_text(f'upstream = {{ ca_file = "{ca.file}"; }};')
+    network.set_name("example.com", "127.0.0.1")
+    return lambda respond=None: http_origin(respond, name="example.com", port=443,
+                                            tls=ca.server_context("example.com"))
+
+
+def test_a_polite_crawl_with_inspection(shell, example_com, tmp_path):
+    example_com()
+    (tmp_path / "urls.txt").write_text("https://example.com/a\n")
+    shell(blocks("A polite crawl")[1])
+    assert (tmp_path / "example.com/a").read_text() == "/a"
+
+
+def test_headless_chromium(shell, example_com, environment):
+    site = example_com(lambda _: response(200, {"Content-Type": "text/html"}, "<p>A page</p>"))
+    recipe, = blocks("Headless Chromium", "inspection.md")
+    recipe = recipe.replace("--headless", "--headless --no-sandbox --disable-dev-shm-usage")
+    no_desktop = {f"DBUS_{bus}_BUS_ADDRESS": "disabled:" for bus in ("SYSTEM", "SESSION")}
+    assert "<p>A page</p>" in shell(recipe, environment | no_desktop)
+    assert "Chrome" in site.requests[0].get("User-Agent")
 
 
 def test_a_shared_quota(network, headgate, shell, http_origin, ca):
