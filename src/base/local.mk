@@ -11,6 +11,7 @@ libheadgate_a_SOURCES += \
 	src/base/loop.c src/base/loop.h \
 	src/base/outcome.c src/base/outcome.h \
 	src/base/spelling.c src/base/spelling.h \
+	src/base/reserve.c src/base/reserve.h \
 	src/base/spool.c src/base/spool.h \
 	src/base/stream.c src/base/stream.h \
 	src/base/text.c src/base/text.h

@@ -1,10 +1,19 @@
 #include "base/loop.h"
 
+#include "base/log.h"
+#include "base/reserve.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 #include <utlist.h>
 
-/* Tasks that defer themselves must not keep the sockets from being polled. */
 enum {
-    TASKS_PER_TURN = 256
+    /* Tasks that defer themselves must not keep the sockets from being polled. */
+    TASKS_PER_TURN = 256,
+    RETRY_MILLISECONDS = 10,
 };
 
 static void run_deferred(struct ev_loop *ev, ev_prepare *watcher, int events UNUSED)
@@ -46,10 +55,37 @@ static void on_periodic(struct ev_loop *ev UNUSED, ev_periodic *watcher UNUSED, 
 {
 }
 
+/* When this returns, libev makes the system call again. */
+static void on_failed_call(const char *what)
+{
+    static struct log_throttle throttle;
+    log_throttled(&throttle, LOG_ERR, "%s: %s; trying again", what, strerror(errno));
+    poll(NULL, 0, RETRY_MILLISECONDS);
+}
+
+/* By default libev ends the process when it lacks memory or a descriptor. */
+static void keep_libev_from_aborting(void)
+{
+    ev_set_allocator(reserve_realloc);
+    ev_set_syserr_cb(on_failed_call);
+}
+
+/* libev cannot report that it has no descriptor for the mail bell, so one is kept free for it. */
+static struct ev_loop *new_ev_loop(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_libev_from_aborting);
+    int placeholder = eventfd(0, EFD_CLOEXEC);
+    if (placeholder < 0)
+        return NULL;
+    struct ev_loop *ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    close(placeholder);
+    return ev;
+}
+
 bool loop_init(struct loop *loop)
 {
-    *loop = (struct loop){.mail_lock = PTHREAD_MUTEX_INITIALIZER};
-    loop->ev = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    *loop = (struct loop){.ev = new_ev_loop(), .mail_lock = PTHREAD_MUTEX_INITIALIZER};
     if (!loop->ev)
         return false;
     ev_prepare_init(&loop->before_sleep, run_deferred);

@@ -18,6 +18,8 @@ tests_unit_test_gate_SOURCES = tests/unit/test_gate.c $(dispatch_rig)
 tests_unit_test_dispatch_model_SOURCES = tests/unit/test_dispatch_model.c $(dispatch_rig) \
 	tests/unit/dispatch_model.c tests/unit/dispatch_model.h
 check_PROGRAMS += tests/unit/test_log
+check_PROGRAMS += tests/unit/test_loop
+tests_unit_test_loop_LDFLAGS = -Wl,--wrap=malloc,--defsym=__wrap_malloc=malloc_unless_full
 check_PROGRAMS += tests/unit/test_spool
 check_PROGRAMS += tests/unit/test_text
 check_PROGRAMS += tests/unit/test_report
