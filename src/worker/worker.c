@@ -28,16 +28,12 @@ struct letter {
     };
 };
 
-static bool post(struct worker *worker, void (*run)(struct task *), const struct letter *content)
+static struct letter *new_letter(struct worker *worker, void (*run)(struct task *))
 {
     struct letter *letter = malloc(sizeof *letter);
-    if (!letter)
-        return false;
-    *letter = *content;
-    letter->task = (struct task){.run = run};
-    letter->proxy = &worker->proxy;
-    loop_post(&worker->loop, &letter->task);
-    return true;
+    if (letter)
+        *letter = (struct letter){.task.run = run, .proxy = &worker->proxy};
+    return letter;
 }
 
 static void adopt(struct task *task)
@@ -50,11 +46,16 @@ static void adopt(struct task *task)
 bool worker_adopt(struct worker *worker, int fd, const struct endpoint *client,
                   const struct endpoint *listener)
 {
+    struct letter *letter = new_letter(worker, adopt);
+    if (!letter)
+        return false;
+    letter->fd = fd;
+    letter->client = *client;
+    letter->listener = *listener;
+    /* Not earlier: only the worker may give a hold back, since it may be the last. */
     proxy_hold(&worker->proxy);
-    if (post(worker, adopt, &(struct letter){.fd = fd, .client = *client, .listener = *listener}))
-        return true;
-    worker->proxy.users--;
-    return false;
+    loop_post(&worker->loop, &letter->task);
+    return true;
 }
 
 static void configure(struct task *task)
@@ -67,10 +68,12 @@ static void configure(struct task *task)
 
 bool worker_configure(struct worker *worker, struct config *config)
 {
-    if (post(worker, configure, &(struct letter){.config = config_hold(config)}))
-        return true;
-    config_release(config);
-    return false;
+    struct letter *letter = new_letter(worker, configure);
+    if (!letter)
+        return false;
+    letter->config = config_hold(config);
+    loop_post(&worker->loop, &letter->task);
+    return true;
 }
 
 static void cancel(struct task *task)
@@ -82,9 +85,12 @@ static void cancel(struct task *task)
 
 bool worker_cancel(struct worker *worker, const char *host)
 {
-    struct letter letter = {0};
-    snprintf(letter.host, sizeof letter.host, "%s", host ? host : "");
-    return post(worker, cancel, &letter);
+    struct letter *letter = new_letter(worker, cancel);
+    if (!letter)
+        return false;
+    snprintf(letter->host, sizeof letter->host, "%s", host ? host : "");
+    loop_post(&worker->loop, &letter->task);
+    return true;
 }
 
 static void on_unused(struct task *task)
