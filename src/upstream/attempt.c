@@ -201,11 +201,24 @@ static void explain(struct attempt *attempt, CURLcode result)
               detailed ? attempt->detail : curl_easy_strerror(result), advice);
 }
 
-void attempt_end(CURL *easy, CURLcode result)
+/* NULL for a handle of libcurl's own. */
+static struct attempt *attempt_of(CURL *easy)
 {
     char *context = NULL;
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &context);
-    struct attempt *attempt = (struct attempt *)(void *)context;
+    return (struct attempt *)(void *)context;
+}
+
+void attempt_unwatched(CURL *easy)
+{
+    struct attempt *attempt = attempt_of(easy);
+    if (attempt && attempt->on_unwatched)
+        attempt->on_unwatched(attempt);
+}
+
+void attempt_end(CURL *easy, CURLcode result)
+{
+    struct attempt *attempt = attempt_of(easy);
     if (result == CURLE_OK) {
         attempt->on_end(attempt, NULL);
         return;

@@ -8,6 +8,8 @@ struct attempt {
     CURL *easy;
     /* `fault` is NULL on success. The handle is still in the multi handle. */
     void (*on_end)(struct attempt *attempt, const struct fault *fault);
+    /* Optional. libcurl, from within which this is called, has stopped waiting on a socket. */
+    void (*on_unwatched)(struct attempt *attempt);
     bool is_pooled;
 
     struct route route;
@@ -32,6 +34,7 @@ void attempt_stop(struct attempt *attempt);
  */
 bool attempt_may_use(struct attempt *attempt, const struct endpoint *peer);
 
+void attempt_unwatched(CURL *easy);
 void attempt_end(CURL *easy, CURLcode result);
 
 void fault_set_idle(struct fault *fault, nanos limit);

@@ -113,29 +113,29 @@ int sockets_close(void *context, curl_socket_t fd)
     return is_kept ? 0 : close(fd);
 }
 
-int sockets_watch(CURL *easy UNUSED, curl_socket_t fd, int what, void *context,
-                  void *assigned UNUSED)
+void sockets_watch(struct upstream *upstream, int fd, int events)
 {
-    struct upstream *upstream = context;
     struct socket *socket = find(upstream, fd);
-    if (what == CURL_POLL_REMOVE && socket) {
-        socket->is_wanted = false;
-        /* A pooled connection stays in epoll, which saves two system calls on each request. */
-        if (socket->opened)
-            loop_watch(upstream->loop, &socket->watcher, 0);
-        else if (!socket->is_pooled)
-            forget(socket);
-    }
-    /* An error from here would end every transfer. Unwatched, this one times out alone. */
-    if (what == CURL_POLL_REMOVE || (!socket && !(socket = remember(upstream, fd))))
-        return 0;
-
+    /* An error for libcurl would end every transfer. Unwatched, this one times out alone. */
+    if (!socket && !(socket = remember(upstream, fd)))
+        return;
     if (!ev_is_active(&socket->watcher))
         ev_io_set(&socket->watcher, fd, 0);
     socket->is_wanted = true;
-    loop_watch(upstream->loop, &socket->watcher,
-               (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0));
-    return 0;
+    loop_watch(upstream->loop, &socket->watcher, events);
+}
+
+void sockets_unwatch(struct upstream *upstream, int fd)
+{
+    struct socket *socket = find(upstream, fd);
+    if (!socket)
+        return;
+    socket->is_wanted = false;
+    /* A pooled connection stays in epoll, which saves two system calls on each request. */
+    if (socket->opened)
+        loop_watch(upstream->loop, &socket->watcher, 0);
+    else if (!socket->is_pooled)
+        forget(socket);
 }
 
 void sockets_keep(struct upstream *upstream, int fd)

@@ -22,9 +22,11 @@ int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
 /* For when the handle that opened them has stopped. */
 void sockets_forget_opened(struct socket **opened);
 
-/* libcurl's callbacks; the context is the upstream. */
+/* libcurl's callback; the context is the upstream. */
 int sockets_close(void *context, curl_socket_t fd);
-int sockets_watch(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned);
+
+void sockets_watch(struct upstream *upstream, int fd, int events);
+void sockets_unwatch(struct upstream *upstream, int fd);
 
 /* The descriptor stays open, for the caller, when libcurl closes it. */
 void sockets_keep(struct upstream *upstream, int fd);

@@ -19,8 +19,9 @@ enum {
 struct progress {
     const struct order_events *events;
     void *owner; /* NULL once released */
-    bool is_idempotent, is_private, sends_chunks;
-    bool was_sent, was_redialled, needs_redial, has_final_head;
+    bool is_idempotent, is_private;
+    bool was_sent, was_redialled, needs_redial, has_final_head, was_nudged;
+    bool is_spent; /* the handle is not fit for another request */
     bool upload_began, upload_ended, sender_waits, out_of_memory;
     int paused; /* CURLPAUSE_RECV and CURLPAUSE_SEND, where the reason still holds */
     nanos last_moved;
@@ -62,10 +63,7 @@ void transfer_cancel(struct transfer *transfer)
     buffer_free(&transfer->now.upload);
     curl_slist_free_all(transfer->now.trailers);
 
-    /* After a chunked upload, a handle of libcurl 7.88 would write outside its buffer. */
-    const struct progress *now = &transfer->now;
-    if (now->is_private || now->was_redialled || now->sends_chunks ||
-        upstream->spare_count == MOST_SPARE) {
+    if (transfer->now.is_spent || upstream->spare_count == MOST_SPARE) {
         destroy(transfer);
         return;
     }
@@ -118,7 +116,7 @@ static void end(struct transfer *transfer, const struct fault *fault, struct res
 static bool redial(struct transfer *transfer)
 {
     transfer->now.needs_redial = false;
-    transfer->now.was_redialled = true;
+    transfer->now.was_redialled = transfer->now.is_spent = true;
     attempt_stop(&transfer->attempt);
     curl_easy_setopt(transfer->attempt.easy, CURLOPT_FRESH_CONNECT, 1L);
     return attempt_start(&transfer->attempt);
@@ -161,6 +159,8 @@ static int before_sending(void *context, char *peer_address, char *local_address
     struct attempt *attempt = &transfer->attempt;
     struct endpoint peer = {.port = (uint16_t)peer_port};
     attempt->fault.outcome = OUTCOME_OK;
+    /* libcurl allows a handle five repeats in its life, not for each request. */
+    transfer->now.is_spent |= transfer->now.was_sent;
 
     if (!address_parse(peer_address, &peer.address))
         return CURL_PREREQFUNC_ABORT;
@@ -295,9 +295,24 @@ static void fail_for_memory(struct transfer *transfer)
     loop_defer(transfer->attempt.upstream->loop, &transfer->unpause);
 }
 
+/*
+ * When an early response makes libcurl give up the upload, it forgets to lift that upload's pause,
+ * and the transfer never ends. Lifting it does no harm: if libcurl wants more, it pauses again.
+ */
+static void on_unwatched(struct attempt *attempt)
+{
+    struct transfer *transfer = CONTAINER_OF(attempt, struct transfer, attempt);
+    struct progress *now = &transfer->now;
+    if (now->has_final_head && now->paused == CURLPAUSE_SEND && !now->was_nudged) {
+        now->was_nudged = true;
+        unpause(transfer, CURLPAUSE_SEND);
+    }
+}
+
+/* The upload too, since the response may have ended meanwhile. */
 void transfer_resume(struct transfer *transfer)
 {
-    unpause(transfer, CURLPAUSE_RECV);
+    unpause(transfer, CURLPAUSE_RECV | CURLPAUSE_SEND);
 }
 
 bool transfer_send(struct transfer *transfer, const char *data, size_t size)
@@ -340,6 +355,7 @@ static struct transfer *create(struct upstream *upstream)
         free(transfer);
         return NULL;
     }
+    transfer->attempt.on_unwatched = on_unwatched;
     transfer->unpause.run = on_unpause;
     ev_timer_init(&transfer->idle_timer, on_idle_timer, 0, 0);
 
@@ -397,7 +413,8 @@ struct transfer *transfer_start(struct upstream *upstream, const struct order *o
         .owner = order->owner,
         .is_idempotent = method_is_idempotent(order->head->method),
         .is_private = order->pool != NULL,
-        .sends_chunks = order->head->framing == FRAMING_CHUNKED,
+        /* After a chunked upload, a handle of libcurl 7.88 would write outside its buffer. */
+        .is_spent = order->pool || order->head->framing == FRAMING_CHUNKED,
         .upload_ended = order->head->framing == FRAMING_NONE,
         .last_moved = clock_now(),
     };

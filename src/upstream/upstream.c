@@ -44,6 +44,18 @@ static int set_timer(CURLM *multi UNUSED, long milliseconds, void *context)
     return 0;
 }
 
+static int set_watch(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned UNUSED)
+{
+    if (what == CURL_POLL_REMOVE) {
+        sockets_unwatch(context, fd);
+        attempt_unwatched(easy);
+    } else {
+        sockets_watch(context, fd,
+                      (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0));
+    }
+    return 0;
+}
+
 struct upstream *upstream_new(struct loop *loop, struct config *config)
 {
     struct upstream *upstream = calloc(1, sizeof *upstream);
@@ -58,7 +70,7 @@ struct upstream *upstream_new(struct loop *loop, struct config *config)
     ev_timer_init(&upstream->timer, on_timer, 0, 0);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(multi, CURLMOPT_TIMERDATA, upstream);
-    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, sockets_watch);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, set_watch);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, upstream);
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     upstream_configure(upstream, config);

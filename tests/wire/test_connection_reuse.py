@@ -101,6 +101,16 @@ def test_a_get_is_sent_again_when_a_reused_connection_dies(link):
     assert link.answer(response(body="content")).body == b"content"
 
 
+def test_every_get_has_its_own_allowance_of_repeats(route):
+    def die_on_the_second_request(wire):
+        wire.read_request()
+        wire.send(response()).read_request()
+        wire.end()
+
+    client = route.connect(route.raw_origin(die_on_the_second_request))
+    assert [client.fetch().status for _ in range(10)] == [200] * 10
+
+
 def test_a_connection_with_an_abandoned_response_is_not_reused(link):
     link.forward()
     link.upstream.send(response(200, {"Content-Length": 4 + len(UNASKED)}, None) + b"part")

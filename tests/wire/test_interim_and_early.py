@@ -90,6 +90,19 @@ def test_an_early_refusal_reaches_a_client_that_has_paused_its_upload(link):
     assert (seen.status, seen.body) == (413, b"too large")
 
 
+@pytest.mark.parametrize("refusal", [
+    response(413, body="too large"),
+    response(413, {"Transfer-Encoding": "chunked"}, None) + chunked("too large"),
+    response(200, {"Connection": "close"}, "too large"),
+], ids=["sized", "chunks", "closing"])
+def test_an_early_refusal_ends_the_call_of_a_paused_upload(link, route, refusal):
+    link.client.request("PUT", "/", {"Content-Length": 1000}).send("part")
+    link.upstream.read_until(b"part")
+    route.proxy.wait_status(running=1)
+    assert link.answer(refusal).body == b"too large"
+    route.proxy.wait_idle()
+
+
 def test_a_connection_with_half_an_upload_in_it_is_not_reused(link, route):
     link.client.request("PUT", "/", {"Content-Length": 1000}).send("part")
     link.upstream.read_until(b"part")
