@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LONGEST_SKIPPED_BODY = 64 * 1024
+};
+
 struct switched {
     struct stream origin;
     struct buffer pending;
@@ -69,6 +73,15 @@ static bool may_retry(const struct exchange *exchange)
                config_host_policy(config, call_host(&exchange->ticket.call)).retries;
 }
 
+/* Reading a refusal to its end keeps its connection, but is worth no wait without a limit. */
+static bool skip_refusal(struct response *response, struct fault *fault)
+{
+    bool is_short = response->framing == FRAMING_NONE ||
+                    (response->has_length && response->length <= LONGEST_SKIPPED_BODY);
+    free(response);
+    return is_short || fault_set(fault, OUTCOME_CANCELLED, "the request will be sent again");
+}
+
 static bool on_head(void *owner, struct response *response, struct fault *fault)
 {
     struct exchange *exchange = owner;
@@ -78,10 +91,8 @@ static bool on_head(void *owner, struct response *response, struct fault *fault)
                            response->status,
                            is_refusal ? response_retry_after(response, time(NULL)) : -1);
         exchange->will_retry = is_refusal && may_retry(exchange);
-        if (exchange->will_retry) {
-            free(response);
-            return true;
-        }
+        if (exchange->will_retry)
+            return skip_refusal(response, fault);
         if (request_head(exchange->request)->size + response->size > LARGEST_HEAD_PAIR) {
             free(response);
             return fault_set(fault, OUTCOME_RESPONSE_TOO_LARGE,

@@ -120,6 +120,19 @@ def test_the_last_refusal_reaches_the_client(route):
     assert (answer.status, answer.text, len(origin.requests)) == (429, "refused", 2)
 
 
+@pytest.mark.routes("plain")
+@pytest.mark.parametrize("fields", [{"Transfer-Encoding": "chunked"}, {"Content-Length": 2 ** 40}])
+def test_a_retry_does_not_wait_for_a_refusal_that_may_never_end(route, fields):
+    route.start(hosts=rule(retries=1))
+    origin = route.raw_origin()
+    client = ask(route, origin)
+    for answer in (response(503, fields, None), response(body="accepted")):
+        upstream = origin.accept()
+        upstream.read_request()
+        upstream.send(answer)
+    assert client.read_response().text == "accepted"
+
+
 def test_a_retry_leads_the_line_after_the_pause(route):
     proxy = route.start(hosts=rule(retries=1, max_requests=1), max_pause=0.2)
     origin = route.http_origin(refusing(1, {"Retry-After": "1"}), held=True)
