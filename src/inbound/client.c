@@ -96,6 +96,16 @@ void client_enter(struct client *client, enum client_stage stage)
         client_set_deadline(client, MAX(0, inbound->idle_timeout - REST));
 }
 
+/*
+ * 0.9.75 overlooks a connection that its reader has ended, or whose buffer is full. It looks at
+ * those with a time-out of their own on every run.
+ */
+void client_see_off(struct client *client)
+{
+    MHD_set_connection_option(client->connection, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    shard_run_soon(client->shard);
+}
+
 /* libmicrohttpd has no call to close a connection, but it does so when the socket fails. */
 void client_close(struct client *client)
 {
@@ -105,10 +115,14 @@ void client_close(struct client *client)
     }
     client_set_deadline(client, NEVER);
     client->stage = CLIENT_CLOSES;
-    if (client->stream.fd >= 0) {
+    const struct request *request = client->request;
+    if (request && !request->is_delivered && reply_ends_by_closing(request)) {
+        socket_reset(client->stream.fd);
+    } else if (client->stream.fd >= 0) {
         tls_say_goodbye(client->tls);
         shutdown(client->stream.fd, SHUT_RDWR);
     }
+    client_see_off(client);
     client_resume(client);
 }
 

@@ -9,7 +9,8 @@
 #include <sys/epoll.h>
 
 /* Closing on unread bytes sends a reset, which could wipe the response before the client reads it.
- * So they are read and dropped until the client closes or is quiet for this long. */
+ * So they are read and dropped until the client closes, is quiet for this long or runs out of time.
+ */
 static const nanos LINGER = 2 * SECOND;
 
 enum {
@@ -62,13 +63,12 @@ static bool await_next_request(struct request *request)
 static void wind_down(struct request *request)
 {
     struct client *client = request->client;
-    const struct response *response = request->response;
     bool is_sent = buffer_size(&request->direct) == 0;
     client_suspend(client);
 
     if (is_sent && !request->is_delivered) {
         request->is_delivered = true;
-        if (request->end == REPLY_CUT_SHORT && !response->has_length) {
+        if (request->end == REPLY_CUT_SHORT && reply_ends_by_closing(request)) {
             request_drop(request);
             return;
         }
@@ -88,7 +88,7 @@ static void wind_down(struct request *request)
         return;
     }
     if (is_sent)
-        client_set_deadline(client, LINGER);
+        client_set_deadline(client, MIN(LINGER, request->over_by - clock_now()));
     client_watch(client, is_sent ? EPOLLIN : EPOLLIN | EPOLLOUT);
 }
 

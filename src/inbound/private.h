@@ -86,7 +86,8 @@ struct request {
     struct MHD_Response *queued; /* once libmicrohttpd has it */
     bool is_direct, stays_open, is_delivered, writer_waits;
     enum reply_end end;
-    struct buffer body;     /* for libmicrohttpd to send */
+    nanos over_by;      /* set with `end`: when the client must have finished reading and sending */
+    struct buffer body; /* for libmicrohttpd to send */
     struct buffer direct;   /* for direct.c to send */
     struct buffer trailers; /* terminated names and values */
     struct task flush;
@@ -97,6 +98,8 @@ struct request {
 bool shard_add(struct client *client);
 void shard_remove(struct client *client);
 void shard_run_soon(struct shard *shard);
+/* A request has moved on, so the daemon is not being run in vain. */
+void shard_note_progress(struct shard *shard);
 void shards_free(struct inbound *inbound);
 
 void client_on_connection(void *context, struct MHD_Connection *connection, void **client,
@@ -108,6 +111,8 @@ void client_set_deadline(struct client *client, nanos delay);
 /* Asks for one report of these epoll events, or of a hang-up, to direct_flush. */
 void client_watch(struct client *client, uint32_t events);
 void client_close(struct client *client);
+/* Makes sure that libmicrohttpd lets go of a connection that has ended. */
+void client_see_off(struct client *client);
 /* Whether it may be kept alive after this response. */
 bool client_may_stay(const struct client *client);
 /* Takes it from libmicrohttpd until its next request. It must have no bytes ahead. */
@@ -129,6 +134,8 @@ void request_on_completed(void *context, struct MHD_Connection *connection, void
 enum MHD_Result reply_queue(struct request *request);
 /* Adds the response's fields, queues it and lets go of it. */
 enum MHD_Result reply_submit(struct request *request, unsigned status, struct MHD_Response *reply);
+/* Whether only the end of the connection marks the end of the response's body. */
+bool reply_ends_by_closing(const struct request *request);
 /* Tells a writer that waits that there is room, if there is. */
 void reply_offer_room(struct request *request);
 

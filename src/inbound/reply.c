@@ -97,6 +97,7 @@ static void end_reply(struct request *request, enum reply_end end)
     request->end = end;
     /* Nothing upstream is left to time out if the client stops reading. */
     client_set_deadline(request->client, request->client->inbound->idle_timeout);
+    request->over_by = request->client->deadline;
     wake(request);
 }
 
@@ -137,28 +138,24 @@ static bool add_trailers(struct request *request)
     return true;
 }
 
-/*
- * When the reader ends a connection, 0.9.75 may leave its socket open until something else happens.
- * It looks at connections with a time-out of their own on every run.
- */
 static ssize_t end_connection(struct request *request, ssize_t how)
 {
-    struct client *client = request->client;
-    MHD_set_connection_option(client->connection, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
-    shard_run_soon(client->shard);
+    client_see_off(request->client);
     return how;
 }
 
-static bool ends_by_closing(const struct request *request)
+bool reply_ends_by_closing(const struct request *request)
 {
     const struct response *response = request->response;
-    return request->head.is_http_1_0 && !response->has_length && response->framing != FRAMING_NONE;
+    return response && !response->has_length && response->framing != FRAMING_NONE &&
+           (request->head.is_http_1_0 || request->is_direct);
 }
 
 static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, size_t room)
 {
     struct request *request = context;
     struct client *client = request->client;
+    shard_note_progress(client->shard);
     if (client->stage == CLIENT_CLOSES)
         return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
 
@@ -171,11 +168,11 @@ static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, si
         client_suspend(client);
         return 0;
     }
-    if (request->end == REPLY_FINISHED && ends_by_closing(request))
+    if (request->end == REPLY_FINISHED && reply_ends_by_closing(request))
         return end_connection(request, MHD_CONTENT_READER_END_OF_STREAM);
     if (request->end == REPLY_FINISHED && add_trailers(request))
         return MHD_CONTENT_READER_END_OF_STREAM;
-    if (ends_by_closing(request))
+    if (reply_ends_by_closing(request))
         socket_reset(client->stream.fd);
     return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
 }
@@ -240,7 +237,8 @@ enum MHD_Result reply_queue(struct request *request)
         return queue_unheard(request);
     struct MHD_Response *reply = create_reply(request);
     bool may_stay = client_may_stay(request->client);
-    request->stays_open = may_stay && request->head.is_persistent && !ends_by_closing(request);
+    request->stays_open =
+        may_stay && request->head.is_persistent && !reply_ends_by_closing(request);
     if (request->client->tls && buffer_size(&request->body) > 0)
         tls_hold_next_record(request->client->tls);
     if (reply && !may_stay)

@@ -119,6 +119,14 @@ static size_t pool_used(const struct request *request, const struct fields *fiel
            (fields->count + (size_t)cookies) * POOL_BYTES_PER_VALUE;
 }
 
+/* 0.9.75 keeps white space after a value. It then takes chunks for a body that never ends. */
+static bool will_decode_chunks(struct MHD_Connection *connection)
+{
+    const char *coding =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_TRANSFER_ENCODING);
+    return coding && strcasecmp(coding, "chunked") == 0;
+}
+
 static bool read_head(struct request *request, const char *url, const char *method,
                       const char *version, struct fault *fault)
 {
@@ -139,6 +147,8 @@ static bool read_head(struct request *request, const char *url, const char *meth
                          "the request's head has a folded line, a nameless field or a NUL");
     if (!request_head_read(head, request->target, &fields.list, fault))
         return false;
+    if (head->framing == FRAMING_CHUNKED && !will_decode_chunks(client->connection))
+        return fault_set(fault, OUTCOME_BAD_REQUEST, "Transfer-Encoding ends in white space");
 
     request->pool_used = pool_used(request, &fields.list);
     client->bytes_parsed += head->size + head->length;
@@ -223,6 +233,7 @@ enum MHD_Result request_on_step(void *context UNUSED, struct MHD_Connection *con
     struct request *request = *slot;
     if (!request || request->client->stage >= CLIENT_PARKED)
         return request && request->client->is_suspended ? MHD_YES : MHD_NO;
+    shard_note_progress(request->client->shard);
 
     if (!request->is_read) {
         struct fault fault;

@@ -8,8 +8,11 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+static const nanos NAP = 20 * MILLISECOND;
+
 enum {
     SHARD_SIZE = 128,
+    MOST_FRUITLESS_RUNS = 64,
     DAEMON_DESCRIPTORS = 2,
     /* MHD_USE_NO_THREAD_SAFETY, which 0.9.75 lacks and ignores. */
     SINGLE_THREADED = 1 << 19,
@@ -22,6 +25,8 @@ struct shard {
     unsigned count;
     ev_io watcher;
     struct task run;
+    unsigned fruitless_runs;
+    ev_timer nap;
     struct shard *prev, *next;
 };
 
@@ -30,10 +35,20 @@ static void destroy(struct shard *shard)
     struct inbound *inbound = shard->inbound;
     DL_DELETE(*shard->with_room, shard);
     ev_io_stop(inbound->loop->ev, &shard->watcher);
+    ev_timer_stop(inbound->loop->ev, &shard->nap);
     loop_cancel(inbound->loop, &shard->run);
     MHD_stop_daemon(shard->daemon);
     descriptors_count(-DAEMON_DESCRIPTORS);
     free(shard);
+}
+
+/* When a chunk's size line fills its buffer, 0.9.75 asks to be run for ever and does nothing. */
+static void run_again(struct shard *shard)
+{
+    if (++shard->fruitless_runs < MOST_FRUITLESS_RUNS)
+        loop_defer(shard->inbound->loop, &shard->run);
+    else
+        loop_set_timer(shard->inbound->loop, &shard->nap, NAP);
 }
 
 static void run(struct task *task)
@@ -45,13 +60,24 @@ static void run(struct task *task)
     if (shard->count == 0 && shard != *shard->with_room)
         destroy(shard);
     else if (MHD_get_timeout(shard->daemon, &wait) == MHD_YES && wait == 0)
-        shard_run_soon(shard);
+        run_again(shard);
+}
+
+void shard_note_progress(struct shard *shard)
+{
+    shard->fruitless_runs = 0;
 }
 
 /* A resume does not make the daemon's descriptor readable, so whoever resumes calls this. */
 void shard_run_soon(struct shard *shard)
 {
+    shard_note_progress(shard);
     loop_defer(shard->inbound->loop, &shard->run);
+}
+
+static void on_nap_end(struct ev_loop *ev UNUSED, ev_timer *nap, int events UNUSED)
+{
+    shard_run_soon(CONTAINER_OF(nap, struct shard, nap));
 }
 
 static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
@@ -95,6 +121,7 @@ static struct shard *create(struct inbound *inbound, bool has_tls)
     shard->inbound = inbound;
     shard->with_room = &inbound->shards_with_room[has_tls];
     shard->run.run = run;
+    ev_timer_init(&shard->nap, on_nap_end, 0, 0);
     int fd = MHD_get_daemon_info(shard->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     ev_io_init(&shard->watcher, on_ready, fd, EV_READ);
     ev_io_start(inbound->loop->ev, &shard->watcher);

@@ -59,6 +59,30 @@ def test_a_dripped_request_line_meets_the_same_deadline(headgate):
         assert not all(client.send("x").is_silent(0.05) for _ in range(200))
 
 
+def test_a_refused_client_cannot_linger_for_ever(headgate):
+    client = headgate(timeouts={"idle": 0.5}).connect().send("POST / HTTP/1.1\r\n\r\n")
+    assert client.read_response().status == 400
+    with pytest.raises(ConnectionError):
+        for _ in range(200):
+            client.send("x")
+            time.sleep(0.02)
+
+
+@pytest.mark.routes("plain", "inspected")
+@pytest.mark.parametrize("ending", ["stays", "leaves"])
+def test_an_endless_chunk_extension_is_no_burden(route, ending):
+    proxy = route.start(timeouts={"idle": 1})
+    client = route.connect(route.http_origin())
+    client.request("POST", "/", {"Transfer-Encoding": "chunked"})
+    proxy.wait_status(running=1)
+    client.send("1;" + "x" * 70_000)
+    assert_at_rest(proxy)
+    if ending == "stays":
+        assert client.read_response().status in (400, 413, 504)
+    client.close()
+    proxy.wait_status(clients=1)
+
+
 def test_idle_client_connections_are_closed(route):
     proxy = route.start(timeouts={"request_head": 1, "idle": 1})
     silent, used = proxy.connect(), route.connect(route.http_origin())
@@ -114,6 +138,15 @@ def test_descriptors_that_run_out_unforeseen_fail_single_calls(headgate, http_or
         assert_at_rest(proxy)
     assert status_or_none(unaccepted) in (200, 503, None)
     assert call(proxy, origin).read_response().status == 200
+
+
+def test_a_worker_that_lacks_any_of_its_descriptors_costs_one_client(headgate, http_origin):
+    proxy, origin = headgate(), http_origin()
+    at_rest, statuses = proxy.descriptors(), []
+    for spare in range(2, 16):
+        with lowered(proxy, resource.RLIMIT_NOFILE, at_rest + spare):
+            statuses.append(status_or_none(call(proxy, origin)))
+    assert (statuses[0], statuses[-1]) == (None, 200)
 
 
 @pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer gives up when it cannot map memory")

@@ -64,6 +64,15 @@ def test_only_the_chunked_coding_is_accepted(link, codings):
     assert_refused(link, 400, 501)
 
 
+@pytest.mark.parametrize("space", [" ", "\t"], ids=repr)
+def test_space_after_chunked_does_not_turn_the_chunks_into_content(route, space):
+    origin = route.http_origin(lambda seen: response(body=seen.body))
+    client = route.connect(origin)
+    client.send(client.format("POST", "/", {"Transfer-Encoding": "chunked" + space}) + chunked("a"))
+    answer = client.read_response()
+    assert (answer.status, answer.body) == (200, b"a") or answer.status == 400
+
+
 def test_head_cannot_have_a_body(link):
     link.client.request("HEAD", body=link.client.format())
     assert link.client.read_response("HEAD").status == 400

@@ -151,6 +151,20 @@ def test_an_http_1_0_client_is_reset_when_an_unsized_body_is_cut_short(link):
         link.client.read_to_end()
 
 
+@pytest.mark.routes("plain", "https")
+@pytest.mark.parametrize("asked", [
+    {"version": "HTTP/1.0"}, {"method": "PUT", "fields": {"Content-Length": 1}},
+], ids=["HTTP/1.0", "during an upload"])
+def test_a_client_that_half_closes_cannot_take_part_of_a_body_for_all(link, asked):
+    link.client.request(**asked)
+    link.upstream.read_head()
+    link.upstream.send(UNFINISHED_BODIES["between chunks"])
+    link.client.read_until(b"abc")
+    link.client.half_close()
+    with pytest.raises(ConnectionResetError):
+        link.client.read_to_end()
+
+
 @pytest.mark.parametrize("version", ["HTTP/1.0", "HTTP/1.1"])
 def test_a_body_that_ends_with_its_connection_leaves_the_clients_open(link, version):
     link.forward()
