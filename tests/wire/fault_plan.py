@@ -5,7 +5,7 @@ import time
 
 from harness import chunked, request, response
 
-KINDS = ["plain"] * 5 + ["https", "tunnel", "tunnel", "websocket"]
+KINDS = ["plain"] * 5 + ["https", "inspected", "tunnel", "tunnel", "websocket"]
 STAGES = ["before", "head", "between", "body", "end"]
 ACTIONS = ["reset", "close", "stall", "stall and reset"]
 SIZES = [0, 1, 100, 100, 2000, 2000, 17_000, 17_000, 70_000]
@@ -41,7 +41,11 @@ class Plan:
 
     @property
     def is_stream(self):
-        return self.kind in ("tunnel", "websocket")
+        return self.kind in ("tunnel", "inspected", "websocket")
+
+    @property
+    def is_opaque(self):
+        return self.is_stream and self.kind != "inspected"
 
     @property
     def breaker(self):
@@ -62,7 +66,7 @@ class Plan:
         return build({"Transfer-Encoding": "chunked"}, None) + chunked(*pieces)
 
     def opening(self, origin):
-        if self.kind == "tunnel":
+        if self.kind != "websocket":
             return request("CONNECT", origin.authority, {"Host": origin.authority})
         return request("GET", origin.url(), {"Host": origin.authority} | UPGRADE)
 

@@ -6,17 +6,19 @@ every stage. --fault-calls and --fault-seed choose the run.
 import collections
 import contextlib
 import os
+import ssl
 from pathlib import Path
 
 import pytest
 
-from fault_plan import STAGES, UPGRADE, Plan, Sabotaged
+from fault_plan import KINDS, STAGES, UPGRADE, Plan, Sabotaged
 from harness import SANITIZER, Meter, Wire, in_background, response, wait_until
 
 CLIENTS = 32
 WORKERS = 3
 PER_HOST = 3
 IN_ALL = 8
+ROWS = {"https": 1, "inspected": 2}  # of the origins; all other kinds share row 0
 
 
 class Origin:
@@ -35,7 +37,7 @@ class Origin:
             plan = Plan(*head.target[1:].split("-"))
             with contextlib.ExitStack() as counted:
                 # An origin learns too late that a client has left, and turns are only estimated.
-                for meter in () if plan.is_stream or plan.breaker == "client" else self.meters:
+                for meter in () if plan.is_opaque or plan.breaker == "client" else self.meters:
                     counted.enter_context(meter)
                 plan.before_reading("origin", "request", STAGES[:3], wire, counted.close)
                 assert wire.read_body(head).body == plan.body("client"), plan
@@ -46,8 +48,8 @@ class Origin:
 class Client:
     """Makes one call after another, on one connection for as long as that lasts."""
 
-    def __init__(self, proxy, origins):
-        self.proxy, self.origins = proxy, origins
+    def __init__(self, proxy, origins, trust):
+        self.proxy, self.origins, self.trust = proxy, origins, trust
         self.wire = None
         self.endings = collections.Counter()
 
@@ -55,7 +57,7 @@ class Client:
         for plan in plans:
             self.wire = self.wire or Wire.to(self.proxy.address)
             try:
-                ending = self.call(plan, self.origins[plan.kind == "https"][plan.origin])
+                ending = self.call(plan, self.origins[ROWS.get(plan.kind, 0)][plan.origin])
             except Sabotaged:
                 ending = "left"
             except ConnectionError:
@@ -80,8 +82,10 @@ class Client:
         if plan.is_stream:
             wire.send(plan.opening(origin))
             plan.before_reading("client", "opening", STAGES[:3], wire)
-            assert wire.read_head().status == (200 if plan.kind == "tunnel" else 101), plan
+            assert wire.read_head().status == (101 if plan.kind == "websocket" else 200), plan
             plan.before_reading("client", "opening", STAGES[3:], wire)
+        if plan.kind == "inspected":
+            wire.start_tls(self.trust, origin.name)
         plan.send("client", "request", wire, plan.request(origin))
 
         plan.before_reading("client", "response", STAGES[:2], wire)
@@ -107,29 +111,37 @@ def start_workers(proxy):
     proxy.wait_status(clients=1)
 
 
-def open_files(proxy):
-    """By kind: "socket", "pipe" and so on."""
+def open_files(proxy, origins):
+    """Counts them by kind: "pooled" for connections to these origins, else "socket", "pipe"..."""
+    ports = {f"{origin.port:04X}" for row in origins for origin in row}
+    table = [line.split() for line in Path(f"/proc/{proxy.pid}/net/tcp").read_text().splitlines()]
+    pooled = {f"socket:[{row[9]}]" for row in table if row[2][-4:] in ports}
     kinds = collections.Counter()
     for descriptor in Path(f"/proc/{proxy.pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            kinds[os.readlink(descriptor).split(":")[0]] += 1
+            name = os.readlink(descriptor)
+            kinds["pooled" if name in pooled else name.split(":")[0]] += 1
     return kinds
 
 
 @pytest.mark.timeout(1800)
 def test_faults_on_either_side_harm_only_their_own_call(headgate, raw_origin, ca, pytestconfig):
     calls, seed = pytestconfig.getoption("fault_calls"), pytestconfig.getoption("fault_seed")
-    proxy = headgate(workers=WORKERS, max_requests=IN_ALL, max_requests_per_host=PER_HOST,
-                     upstream={"ca_file": ca.file})
-    in_all = Meter()
-    scripts = [[Origin(in_all) for _ in range(3)] for _ in range(2)]
+    in_all, secure = Meter(), ca.server_context()
+    scripts = [[Origin(in_all) for _ in range(3)] for _ in range(3)]
     origins = [[raw_origin(script, tls=tls) for script in row]
-               for row, tls in zip(scripts, [None, ca.server_context()])]
+               for row, tls in zip(scripts, [None, secure, secure])]
+    inspected = [origin.authority for origin in origins[ROWS["inspected"]]]
+    proxy = headgate(workers=WORKERS, max_requests=IN_ALL, max_requests_per_host=PER_HOST,
+                     upstream={"ca_file": ca.file}, hosts=[{"match": inspected, "inspect": True}])
+    trust = ssl.create_default_context(cadata=proxy.command("ca").stdout)
     start_workers(proxy)
-    files = open_files(proxy)
+    # Until it ends, a worker keeps its pool and the two epoll sets for inspected connections.
+    kept = open_files(proxy, origins) + collections.Counter(
+        pooled=WORKERS * PER_HOST * sum(map(len, origins)), anon_inode=WORKERS * 2)
 
     def run(numbers):
-        clients = [in_background(Client(proxy, origins).run,
+        clients = [in_background(Client(proxy, origins, trust).run,
                                  (Plan(seed, number) for number in numbers[first::CLIENTS]))
                    for first in range(CLIENTS)]
         endings = sum((client.result() for client in clients), collections.Counter())
@@ -140,14 +152,9 @@ def test_faults_on_either_side_harm_only_their_own_call(headgate, raw_origin, ca
     warm = proxy.memory()
     endings += run(range(calls // 3, calls))
     print(sorted(endings.items()), f"resident: {warm} then {proxy.memory()}")
-    assert (len(endings), endings.total()) == (12, calls)
+    assert (len(endings), endings.total()) == (3 * len(set(KINDS)), calls)
     assert max(script.meters[0].peak for row in scripts for script in row) == PER_HOST
     assert in_all.peak <= IN_ALL
     assert SANITIZER or proxy.memory() - warm < 8 << 20  # under one, a leak is reported at exit
-
-    def leaked():
-        pooled = sum(wire.socket.fileno() >= 0
-                     for row in origins for origin in row for wire in origin.wires)
-        return open_files(proxy) - files - collections.Counter(socket=pooled)
-
-    wait_until(lambda: not leaked(), lambda: f"{leaked()} to be closed")
+    wait_until(lambda: open_files(proxy, origins) <= kept,
+               lambda: f"{open_files(proxy, origins) - kept} to be closed")
