@@ -251,7 +251,7 @@ static void unpark(struct client *client)
 static void on_hang_up(struct client *client)
 {
     client->has_hung_up = true;
-    if (client->stage != CLIENT_BUSY) {
+    if (client->stage != CLIENT_BUSY || !client->request) {
         hasten(client);
         client_resume(client);
     } else if (!client->request->wants_socket) {

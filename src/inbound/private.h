@@ -102,7 +102,7 @@ void shard_run_soon(struct shard *shard);
 void shard_note_progress(struct shard *shard);
 void shards_free(struct inbound *inbound);
 
-void client_on_connection(void *context, struct MHD_Connection *connection, void **client,
+void client_on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode code);
 void client_suspend(struct client *client);
 void client_resume(struct client *client);
@@ -127,8 +127,8 @@ struct stream client_give_up_socket(struct client *client);
 void *request_on_target(void *context, const char *target, struct MHD_Connection *connection);
 enum MHD_Result request_on_step(void *context, struct MHD_Connection *connection, const char *url,
                                 const char *method, const char *version, const char *upload,
-                                size_t *upload_size, void **request);
-void request_on_completed(void *context, struct MHD_Connection *connection, void **request,
+                                size_t *upload_size, void **slot);
+void request_on_completed(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_RequestTerminationCode code);
 
 enum MHD_Result reply_queue(struct request *request);

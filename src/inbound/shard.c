@@ -166,7 +166,9 @@ void shard_remove(struct client *client)
 
 void shards_free(struct inbound *inbound)
 {
+    struct shard *shard = NULL;
+    struct shard *next = NULL;
     for (size_t i = 0; i < COUNT_OF(inbound->shards_with_room); i++)
-        while (inbound->shards_with_room[i])
-            destroy(inbound->shards_with_room[i]);
+        DL_FOREACH_SAFE (inbound->shards_with_room[i], shard, next)
+            destroy(shard);
 }

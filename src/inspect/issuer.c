@@ -1,5 +1,6 @@
 #include "inspect/issuer.h"
 
+#include <assert.h>
 #include <pthread.h>
 
 enum {
@@ -60,14 +61,17 @@ void leaf_release(struct leaf *leaf)
 
 static void evict(struct issuer *issuer, struct leaf *leaf)
 {
+    assert(leaf != issuer->leaves || !leaf->hh.prev);
     HASH_DEL(issuer->leaves, leaf);
     leaf_release(leaf);
 }
 
 void issuer_free(struct issuer *issuer)
 {
-    while (issuer->leaves)
-        evict(issuer, issuer->leaves);
+    struct leaf *leaf = NULL;
+    struct leaf *next = NULL;
+    HASH_ITER (hh, issuer->leaves, leaf, next)
+        evict(issuer, leaf);
     forget_keys(issuer);
     pthread_mutex_destroy(&issuer->lock);
     free(issuer);

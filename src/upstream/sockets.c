@@ -100,8 +100,10 @@ int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
 
 void sockets_forget_opened(struct socket **opened)
 {
-    while (*opened)
-        forget(*opened);
+    struct socket *socket = NULL;
+    struct socket *next = NULL;
+    DL_FOREACH_SAFE (*opened, socket, next)
+        forget(socket);
 }
 
 int sockets_close(void *context, curl_socket_t fd)
@@ -198,6 +200,8 @@ bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
 
 void sockets_forget_all(struct upstream *upstream)
 {
-    while (upstream->sockets.by_fd)
-        forget(upstream->sockets.by_fd);
+    struct socket *socket = NULL;
+    struct socket *next = NULL;
+    HASH_ITER (by_fd, upstream->sockets.by_fd, socket, next)
+        forget(socket);
 }

@@ -99,8 +99,10 @@ void transfers_free_spare(struct upstream *upstream)
 
 void transfers_free_orphans(struct upstream *upstream)
 {
-    while (upstream->orphans)
-        transfer_cancel(upstream->orphans);
+    struct transfer *transfer = NULL;
+    struct transfer *next = NULL;
+    DL_FOREACH_SAFE (upstream->orphans, transfer, next)
+        transfer_cancel(transfer);
 }
 
 static void end(struct transfer *transfer, const struct fault *fault, struct response *trailers)
