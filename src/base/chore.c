@@ -40,7 +40,8 @@ static struct chore *take_next(struct chore_queue *queue)
 static void *do_chores(void *queue)
 {
     for (struct chore *chore; (chore = take_next(queue));) {
-        chore->work(chore);
+        if (!chore->is_cancelled)
+            chore->work(chore);
         loop_post(chore->loop, &chore->done);
     }
     return NULL;

@@ -3,10 +3,13 @@
 
 #include "base/loop.h"
 
+#include <stdatomic.h>
+
 struct chore {
     void (*work)(struct chore *chore); /* on the queue's thread */
     struct task done;                  /* then posted to `loop` */
     struct loop *loop;                 /* must outlive the chore */
+    atomic_bool is_cancelled; /* any thread may set it: `work` is skipped if it has not begun */
     struct chore *prev, *next;
 };
 

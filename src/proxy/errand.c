@@ -30,3 +30,9 @@ bool errand_start(struct errand *errand, struct exchange *exchange, struct chore
     proxy_hold(proxy);
     return true;
 }
+
+void errand_abandon(struct errand *errand)
+{
+    errand->exchange = NULL;
+    errand->chore.is_cancelled = true;
+}

@@ -106,7 +106,7 @@ static void on_end(void *owner, bool delivered)
 {
     struct exchange *exchange = owner;
     if (exchange->errand)
-        exchange->errand->exchange = NULL;
+        errand_abandon(exchange->errand);
     /* An origin may answer before it has read the whole body, and still want it. */
     if (delivered && exchange->transfer) {
         transfer_release(exchange->transfer);

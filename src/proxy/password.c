@@ -45,13 +45,13 @@ static void check(struct chore *chore)
         *colon = '\0';
         job->matches = access_password_matches(job->config, job->user_and_password, colon + 1);
     }
-    explicit_bzero(job->user_and_password, sizeof job->user_and_password);
 }
 
 static void finish(struct errand *errand)
 {
     static struct log_throttle throttle;
     struct password_errand *job = CONTAINER_OF(errand, struct password_errand, errand);
+    explicit_bzero(job->user_and_password, sizeof job->user_and_password);
     if (job->matches && job->config == errand->proxy->config)
         *place_for(errand->proxy, &job->login) = job->login;
     config_release(job->config);

@@ -233,6 +233,18 @@ def test_each_request_needs_the_password(guarded, http_origin):
     assert ask(wire, "GET", origin.authority, basic("user:se:sam")).status == 407
 
 
+def test_the_passwords_of_clients_that_have_left_delay_no_login(guarded, users, http_origin):
+    origin = http_origin()
+    subprocess.run(["htpasswd", "-bB", "-C", "12", users, "slow", "right"], check=True)
+    assert guarded.command("reload").returncode == 0
+    guess = request("GET", origin.url(), {"Host": origin.authority, **basic("slow:wrong")})
+    guessers = [guarded.connect().send(guess) for _ in range(250)]  # a minute's hashing
+    assert guessers[0].read_response().status == 407
+    for wire in guessers:
+        wire.close()
+    assert ask(guarded.connect(), "GET", origin.authority, basic("slow:right")).status == 200
+
+
 def test_a_reload_revokes_a_password(guarded, users, http_origin):
     wire, origin = guarded.connect(), http_origin()
     assert ask(wire, "GET", origin.authority, basic("user:se:same")).status == 200
