@@ -68,6 +68,12 @@ def meaning(message):
     return start, fields, message.get("Content-Length"), message.body, message.trailers
 
 
+def with_length(asked, answered):
+    """A body that has all arrived before it is sent on may be given a length."""
+    status, fields, length, body, trailers = answered
+    return [asked, (status, fields, length or str(len(body)), body, trailers)]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_exchanges_mean_the_same_as_without_a_proxy(route, closing, seed):
     generator = Generator(seed)
@@ -100,7 +106,7 @@ def test_exchanges_mean_the_same_as_without_a_proxy(route, closing, seed):
         with connect_directly() as direct:
             *expected, _ = exchange_on(direct, "")
         *proxied, closed = exchange_on(client, client.prefix)
-        assert proxied == expected, f"exchange {number}"
+        assert proxied in (expected, with_length(*expected)), f"exchange {number}"
         if closed:
             client = route.connect(origin)
         if closes:

@@ -182,7 +182,9 @@ def test_a_body_that_ends_with_its_connection_leaves_the_clients_open(link, vers
 ], ids=["none", "extensions", "many", "large"])
 def test_a_chunked_body_arrives(link, body, content):
     seen = link.relay(CHUNKED_HEAD + body)
-    assert (seen.body, seen.get("Content-Length")) == (content, None)
+    assert seen.body == content
+    assert seen.without("via", "date") in ([("Transfer-Encoding", "chunked")],
+                                           [("Content-Length", str(len(content)))])
     link.assert_in_step()
 
 
