@@ -33,7 +33,8 @@ static bool parse_absolute(const char *text, struct target *target, struct fault
         return fault_set(fault, OUTCOME_BAD_REQUEST, "the target is neither a URL nor a path");
     target->secure = text_is(text, scheme, "https") || text_is(text, scheme, "wss");
     if (!target->secure && !text_is(text, scheme, "http") && !text_is(text, scheme, "ws"))
-        return fault_set(fault, OUTCOME_UNSUPPORTED, "only http and https URLs are forwarded");
+        return fault_set(fault, OUTCOME_UNSUPPORTED,
+                         "only http, https, ws and wss URLs are forwarded");
 
     const char *authority = text + scheme + 3;
     if (!parse_authority(authority, strcspn(authority, "/?#"), target, fault))

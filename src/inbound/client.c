@@ -1,4 +1,5 @@
 #include "base/descriptors.h"
+#include "base/log.h"
 #include "inbound/private.h"
 
 #include <fcntl.h>
@@ -216,6 +217,18 @@ static void on_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUS
         client_close(client);
 }
 
+/* Only now is it worth a look at what a client that never made a request has sent. */
+static void log_unused(const struct client *client)
+{
+    static struct log_throttle throttle;
+    if (client->tls && client->stage != CLIENT_CLOSES)
+        tls_log_unused(client->tls);
+    else if (!client->tls && client_bytes_ahead(client) > 1) /* the end may count as one */
+        log_throttled(&throttle, LOG_WARNING,
+                      "a client sent something other than an HTTP request; this is not a SOCKS or "
+                      "HTTPS proxy, so its URL must begin with http://");
+}
+
 void client_on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode code)
 {
@@ -230,8 +243,8 @@ void client_on_connection(void *context, struct MHD_Connection *connection, void
     struct client *client = *slot;
     if (!client->shard)
         return; /* shard_add is failing */
-    if (client->tls && !client->has_asked && client->stage != CLIENT_CLOSES)
-        tls_log_unused(client->tls);
+    if (!client->has_asked)
+        log_unused(client);
     shard_remove(client);
     if (client->stage != CLIENT_PARKED || !poll_for(client, EPOLL_CTL_ADD, EPOLLIN))
         destroy(client);

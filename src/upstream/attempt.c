@@ -135,15 +135,13 @@ void attempt_parent_refused(struct attempt *attempt, long status)
                   status == 407 ? "; check the credentials in upstream.proxy" : "");
 }
 
-static enum outcome outcome_of(const struct attempt *attempt, CURLcode result)
+static enum outcome outcome_of(CURLcode result, long error)
 {
-    long error = 0;
     switch (result) {
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_RESOLVE_PROXY:
         return OUTCOME_DNS_FAILED;
     case CURLE_COULDNT_CONNECT:
-        curl_easy_getinfo(attempt->easy, CURLINFO_OS_ERRNO, &error);
         if (error == ETIMEDOUT)
             return OUTCOME_CONNECT_TIMEOUT;
         return error == ECONNREFUSED ? OUTCOME_CONNECT_FAILED : OUTCOME_UNREACHABLE;
@@ -183,7 +181,10 @@ static void explain(struct attempt *attempt, CURLcode result)
         return;
     }
 
-    enum outcome outcome = outcome_of(attempt, result);
+    long error = 0;
+    if (result == CURLE_COULDNT_CONNECT)
+        curl_easy_getinfo(attempt->easy, CURLINFO_OS_ERRNO, &error);
+    enum outcome outcome = outcome_of(result, error);
     const char *advice = "";
     if (outcome == OUTCOME_CONNECT_TIMEOUT)
         advice = " (see timeouts.connect)";
@@ -191,14 +192,15 @@ static void explain(struct attempt *attempt, CURLcode result)
         advice = " (upstream.ca_file adds to the trusted certificates)";
     else if (attempt->has_parent && (result == CURLE_COULDNT_RESOLVE_PROXY ||
                                      result == CURLE_COULDNT_CONNECT || result == CURLE_PROXY))
-        advice = " (see upstream.proxy)";
+        advice = " (the parent proxy, from upstream.proxy or, under `run`, the environment)";
 
     /* libcurl's details of a bad response may quote it. */
     bool detailed = attempt->detail[0] && outcome != OUTCOME_BAD_RESPONSE;
-    fault_set(&attempt->fault, outcome, "%s%s%s",
+    fault_set(&attempt->fault, outcome, "%s%s%s%s%s",
               outcome == OUTCOME_BAD_RESPONSE ? "the origin's response is not valid HTTP/1.1: "
                                               : "",
-              detailed ? attempt->detail : curl_easy_strerror(result), advice);
+              detailed ? attempt->detail : curl_easy_strerror(result), error ? ": " : "",
+              error ? strerror((int)error) : "", advice);
 }
 
 /* NULL for a handle of libcurl's own. */

@@ -23,7 +23,8 @@ def trusting(headgate, ca):
 def test_a_closed_port_is_a_502(route, link):
     link.origin.close()
     for _ in range(2):
-        link.client.fetch("GET", "/secret?secret").assert_error(502, "connection_refused")
+        link.client.fetch("GET", "/secret?secret").assert_error(
+            502, "connection_refused", "Connection refused")
     route.proxy.stop()
     assert "secret" not in route.proxy.log
 

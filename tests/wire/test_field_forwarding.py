@@ -2,6 +2,9 @@
 
 import gzip
 
+import email.utils
+import time
+
 import pytest
 
 from harness import response
@@ -63,6 +66,12 @@ def test_space_around_a_value_is_not_part_of_it(link):
 def test_the_origins_date_is_kept(link):
     date = "Sun, 06 Nov 1994 08:49:37 GMT"
     assert link.relay(response(200, {"Date": date})).all("Date") == [date]
+
+
+@pytest.mark.parametrize("undated", [response(), response(304, body=None)], ids=["200", "304"])
+def test_a_missing_date_is_added(link, undated):
+    [date] = link.relay(undated).all("Date")
+    assert abs(email.utils.parsedate_to_datetime(date).timestamp() - time.time()) < 60
 
 
 def test_hop_by_hop_request_fields_stop(link):

@@ -138,3 +138,12 @@ def test_max_forwards_of_zero_stops_at_the_proxy(link, method):
 
 def test_max_forwards_means_nothing_to_other_methods(link):
     assert link.forward("GET", "/", {"Max-Forwards": "0"}).all("Max-Forwards") == ["0"]
+
+
+@pytest.mark.parametrize("opening", [b"\x05\x01\x00", b"\x16\x03\x01\x02\x00\x01\n\x00", b""],
+                         ids=["SOCKS", "TLS", "nothing"])
+def test_a_client_of_another_protocol_is_explained_in_the_log(headgate, opening):
+    proxy = headgate(timeouts={"request_head": 0.1})
+    proxy.connect().send(opening).wait_closed()
+    proxy.stop()
+    assert ("must begin with http://" in proxy.log) == bool(opening)
