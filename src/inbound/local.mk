@@ -1,7 +1,8 @@
 libheadgate_a_SOURCES += \
 	src/inbound/client.c \
+	src/inbound/client_socket.c \
 	src/inbound/direct.c \
-	src/inbound/inbound.h \
+	src/inbound/inbound.c src/inbound/inbound.h \
 	src/inbound/private.h \
 	src/inbound/reply.c \
 	src/inbound/request.c \

@@ -1,13 +1,15 @@
 /*
  * What the files of this module share.
  *
- *   shard.c     libmicrohttpd's daemons, and when they run
- *   client.c    one connection: its deadlines, suspension, hang-ups and parking
- *   request.c   reading a request
- *   reply.c     a response, sent by libmicrohttpd
- *   direct.c    the responses that libmicrohttpd cannot send
- *   tls.c       an inspected connection's TLS
- *   takeover.c  getting the socket back for a tunnel
+ *   inbound.c        all the connections together
+ *   shard.c          libmicrohttpd's daemons, and when they run
+ *   client.c         one connection's stages: deadlines, suspension, hang-ups and parking
+ *   client_socket.c  its socket, as seen and taken behind libmicrohttpd's back
+ *   request.c        reading a request
+ *   reply.c          a response, sent by libmicrohttpd
+ *   direct.c         the responses that libmicrohttpd cannot send
+ *   tls.c            an inspected connection's TLS
+ *   takeover.c       getting the socket back for a tunnel
  */
 #pragma once
 
@@ -108,8 +110,8 @@ void client_suspend(struct client *client);
 void client_resume(struct client *client);
 void client_enter(struct client *client, enum client_stage stage);
 void client_set_deadline(struct client *client, nanos delay);
-/* Asks for one report of these epoll events, or of a hang-up, to direct_flush. */
-void client_watch(struct client *client, uint32_t events);
+void client_on_events(struct client *client, uint32_t events);
+void client_drain(struct client *client);
 void client_close(struct client *client);
 /* Makes sure that libmicrohttpd lets go of a connection that has ended. */
 void client_see_off(struct client *client);
@@ -117,6 +119,13 @@ void client_see_off(struct client *client);
 bool client_may_stay(const struct client *client);
 /* Takes it from libmicrohttpd until its next request. It must have no bytes ahead. */
 bool client_park(struct client *client);
+
+/* Asks for one report of these epoll events, or of a hang-up, to client_on_events. */
+void client_watch(struct client *client, uint32_t events);
+/* The same, with the epoll_ctl operation given. */
+bool client_poll(struct client *client, int operation, uint32_t events);
+/* Bytes that wait in the socket; -1 if unknown. */
+int64_t client_bytes_unread(const struct client *client);
 /* Bytes that libmicrohttpd has read beyond the requests that it has parsed; -1 if unknown. */
 int64_t client_bytes_ahead(const struct client *client);
 /* Puts `stand_in` in libmicrohttpd's hands in place of the socket, which stays the client's. */

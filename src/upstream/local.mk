@@ -9,6 +9,7 @@ libheadgate_a_SOURCES += \
 	src/upstream/private.h \
 	src/upstream/sockets.c src/upstream/sockets.h \
 	src/upstream/transfer.c src/upstream/transfer.h \
+	src/upstream/transfer_flow.c src/upstream/transfer_private.h \
 	src/upstream/trust.c src/upstream/trust.h \
 	src/upstream/upgrade.c src/upstream/upgrade.h \
 	src/upstream/upstream.c src/upstream/upstream.h

@@ -1,44 +1,11 @@
-#include "upstream/transfer.h"
-
-#include "upstream/attempt.h"
-#include "upstream/field_list.h"
-#include "upstream/head_reader.h"
+#include "upstream/transfer_private.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
 
 enum {
-    RECEIVE_SIZE = 128 * 1024,
-    UPLOAD_SEND_SIZE = 128 * 1024,
-    UPLOAD_BACKLOG = 128 * 1024,
-    MOST_SPARE = 64,
-};
-
-/* What starts afresh with each request. */
-struct progress {
-    const struct order_events *events;
-    void *owner; /* NULL once released */
-    bool is_idempotent, is_private;
-    bool was_sent, was_redialled, needs_redial, has_final_head, was_nudged;
-    bool is_spent; /* the handle is not fit for another request */
-    bool upload_began, upload_ended, sender_waits, out_of_memory;
-    int paused; /* CURLPAUSE_RECV and CURLPAUSE_SEND, where the reason still holds */
-    nanos last_moved;
-    struct buffer upload;
-    size_t gathered; /* of that, when an unpause was last put off */
-    struct curl_slist *trailers;
-};
-
-struct transfer {
-    struct attempt attempt;
-    struct progress now;
-    struct head_reader heads; /* and then the trailer */
-    struct field_list fields;
-    struct buffer target;
-    struct task unpause;
-    ev_timer idle_timer;
-    struct transfer *prev, *next; /* among the spare or the orphans */
+    MOST_SPARE = 64
 };
 
 static void destroy(struct transfer *transfer)
@@ -105,7 +72,7 @@ void transfers_free_orphans(struct upstream *upstream)
         transfer_cancel(transfer);
 }
 
-static void end(struct transfer *transfer, const struct fault *fault, struct response *trailers)
+void transfer_end(struct transfer *transfer, const struct fault *fault, struct response *trailers)
 {
     const struct order_events *events = transfer->now.events;
     void *owner = transfer->now.owner;
@@ -134,22 +101,22 @@ static void on_attempt_end(struct attempt *attempt, const struct fault *fault)
 
     if (transfer->now.needs_redial) {
         if (transfer->now.was_redialled || !redial(transfer))
-            end(transfer, &fault_no_memory, NULL);
+            transfer_end(transfer, &fault_no_memory, NULL);
     } else if (fault && fault->outcome == OUTCOME_NO_MEMORY && transfer->now.was_sent &&
                !transfer->now.has_final_head) {
         /* That is what libcurl 7.88 calls a line of more than 100 KiB. */
         struct fault too_large;
         head_reader_refuse_size(&too_large);
-        end(transfer, &too_large, NULL);
+        transfer_end(transfer, &too_large, NULL);
     } else if (fault || !transfer->now.has_final_head) {
-        end(transfer, fault ? fault : &cut_short, NULL);
+        transfer_end(transfer, fault ? fault : &cut_short, NULL);
     } else if (buffer_size(rest) > 0) {
         struct fault bad;
         struct response *trailers =
             response_parse_trailers(buffer_data(rest), buffer_size(rest), &bad);
-        end(transfer, trailers ? NULL : &bad, trailers);
+        transfer_end(transfer, trailers ? NULL : &bad, trailers);
     } else {
-        end(transfer, NULL, NULL);
+        transfer_end(transfer, NULL, NULL);
     }
 }
 
@@ -222,118 +189,6 @@ static size_t on_header_line(char *line, size_t one UNUSED, size_t size, void *c
     return read_header_line(context, line, size) ? size : CURL_WRITEFUNC_ERROR;
 }
 
-static size_t on_body(char *data, size_t one UNUSED, size_t size, void *context)
-{
-    struct transfer *transfer = context;
-    if (!transfer->now.has_final_head)
-        return CURL_WRITEFUNC_ERROR;
-    if (transfer->now.owner && !transfer->now.events->on_body(transfer->now.owner, data, size)) {
-        transfer->now.paused |= CURLPAUSE_RECV;
-        return CURL_WRITEFUNC_PAUSE;
-    }
-    transfer->now.last_moved = clock_now();
-    return size;
-}
-
-static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *context)
-{
-    struct transfer *transfer = context;
-    struct progress *now = &transfer->now;
-    size_t size = buffer_take(&now->upload, into, room);
-    if (size == 0 && !now->upload_ended) {
-        now->paused |= CURLPAUSE_SEND;
-        return CURL_READFUNC_PAUSE;
-    }
-    now->upload_began = true;
-    now->last_moved = clock_now();
-    if (now->sender_waits && now->owner && buffer_size(&now->upload) < UPLOAD_BACKLOG) {
-        now->sender_waits = false;
-        now->events->on_room(now->owner);
-    }
-    return size;
-}
-
-static int give_trailers(struct curl_slist **list, void *context)
-{
-    struct transfer *transfer = context;
-    *list = transfer->now.trailers;
-    transfer->now.trailers = NULL;
-    return CURL_TRAILERFUNC_OK;
-}
-
-static void on_unpause(struct task *task)
-{
-    struct transfer *transfer = CONTAINER_OF(task, struct transfer, unpause);
-    if (transfer->now.out_of_memory) {
-        end(transfer, &fault_no_memory, NULL);
-        return;
-    }
-    /* While the client's bytes keep coming, they are gathered for one large write. */
-    size_t gathered = buffer_size(&transfer->now.upload);
-    if (gathered > transfer->now.gathered && gathered < UPLOAD_BACKLOG &&
-        !transfer->now.upload_ended) {
-        transfer->now.gathered = gathered;
-        loop_defer(transfer->attempt.upstream->loop, task);
-        return;
-    }
-    transfer->now.gathered = 0;
-    CURLcode result = curl_easy_pause(transfer->attempt.easy, transfer->now.paused);
-    /* That is how it says that the transfer is between two connections. */
-    if (result != CURLE_OK && result != CURLE_BAD_FUNCTION_ARGUMENT)
-        attempt_end(transfer->attempt.easy, result);
-}
-
-static void unpause(struct transfer *transfer, int direction)
-{
-    if (transfer->now.paused & direction) {
-        transfer->now.paused &= ~direction;
-        loop_defer(transfer->attempt.upstream->loop, &transfer->unpause);
-    }
-}
-
-static void fail_for_memory(struct transfer *transfer)
-{
-    transfer->now.out_of_memory = true;
-    loop_defer(transfer->attempt.upstream->loop, &transfer->unpause);
-}
-
-/*
- * When an early response makes libcurl give up the upload, it forgets to lift that upload's pause,
- * and the transfer never ends. Lifting it does no harm: if libcurl wants more, it pauses again.
- */
-static void on_unwatched(struct attempt *attempt)
-{
-    struct transfer *transfer = CONTAINER_OF(attempt, struct transfer, attempt);
-    struct progress *now = &transfer->now;
-    if (now->has_final_head && now->paused == CURLPAUSE_SEND && !now->was_nudged) {
-        now->was_nudged = true;
-        unpause(transfer, CURLPAUSE_SEND);
-    }
-}
-
-/* The upload too, since the response may have ended meanwhile. */
-void transfer_resume(struct transfer *transfer)
-{
-    unpause(transfer, CURLPAUSE_RECV | CURLPAUSE_SEND);
-}
-
-bool transfer_send(struct transfer *transfer, const char *data, size_t size)
-{
-    if (!transfer->now.out_of_memory && !buffer_append(&transfer->now.upload, data, size))
-        fail_for_memory(transfer);
-    unpause(transfer, CURLPAUSE_SEND);
-    transfer->now.sender_waits = buffer_size(&transfer->now.upload) >= UPLOAD_BACKLOG;
-    return !transfer->now.sender_waits;
-}
-
-void transfer_end_upload(struct transfer *transfer, const struct fields *trailers)
-{
-    if (!field_list_copy(trailers, &transfer->now.trailers))
-        fail_for_memory(transfer);
-    transfer->now.upload_ended = !transfer->now.out_of_memory;
-    unpause(transfer, CURLPAUSE_SEND);
-}
-
 /* libcurl's own low-speed limits do not cover a paused transfer. */
 static void on_idle_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
@@ -347,7 +202,7 @@ static void on_idle_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events
     }
     struct fault fault;
     fault_set_idle(&fault, limit);
-    end(transfer, &fault, NULL);
+    transfer_end(transfer, &fault, NULL);
 }
 
 static struct transfer *create(struct upstream *upstream)
@@ -357,24 +212,14 @@ static struct transfer *create(struct upstream *upstream)
         free(transfer);
         return NULL;
     }
-    transfer->attempt.on_unwatched = on_unwatched;
-    transfer->unpause.run = on_unpause;
+    transfer_set_up_flow(transfer);
     ev_timer_init(&transfer->idle_timer, on_idle_timer, 0, 0);
 
     CURL *easy = transfer->attempt.easy;
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_SIZE);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_SEND_SIZE);
-    curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_READFUNCTION, give_upload);
-    curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
-    curl_easy_setopt(easy, CURLOPT_TRAILERFUNCTION, give_trailers);
-    curl_easy_setopt(easy, CURLOPT_TRAILERDATA, transfer);
     return transfer;
 }
 
