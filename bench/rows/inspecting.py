@@ -42,13 +42,14 @@ def trial(lab: Lab, client: str) -> list[str]:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(origins.CERTIFICATE, origins.KEY)
     home = new_directory("client")
-    (home / "settings").write_text(f'upstream = {{ ca_file = "{origins.CA_CERTIFICATE}"; }};')
+    variables = {"PATH": environ["PATH"], "HOME": str(home), **ordinary.VARIABLES,
+                 "SSL_CERT_FILE": str(origins.CA_CERTIFICATE)}
     names = [f"name{number:02}" for number in range(COUNT)]
     with closing(HttpOrigin(respond, name=origins.NAME, tls=tls)) as origin:
         done = subprocess.run(
-            [lab.binary, "run", "-c", home / "settings", "--inspect", "--",
+            [lab.binary, "run", "-c", "/dev/null", "--inspect", "--",
              *ordinary.command(client, origin.url(""), names, home)], capture_output=True,
-            text=True, env={"PATH": environ["PATH"], "HOME": str(home)} | ordinary.VARIABLES)
+            text=True, env=variables)
     expect(done.returncode == 0 and set(re.findall(r"name\d+", done.stdout)) == set(names),
            f"{client} failed: {done.stderr}")
     slowdown = (max(moments) - min(moments)) / (COUNT * DURATION / LIMIT)
@@ -67,7 +68,9 @@ def clients(lab: Lab) -> Table:
         f"Each client fetches {COUNT} answers, {ordinary.WIDTH} or more at a time, knowing of the "
         f"proxy and the CA only from its environment. An answer takes {DURATION * 1000:g} ms, half "
         "of it as a pause in the body. The time is from the origin's first request to its last "
-        "answer. One run each; the runs overlap.",
+        "answer. The origin's CA stands in for the system's roots, which curl and requests would "
+        "spend their first second parsing, once for each connection. One run each; the runs "
+        "overlap.",
         ["Client", f"The origin's peak (goal: {LIMIT})",
          f"Time over the ideal (goal: {MOST_SLOWDOWN}×)"], [each.result() for each in trials])
 

@@ -210,3 +210,49 @@ def test_a_drain_finishes_calls_and_closes_the_rest(route):
         assert (seen.status, seen.get("Connection")) == (200, "close")
     proxy.wait_exit()
     assert "inspection certificate" not in proxy.log
+
+
+def test_a_password_is_asked_of_the_connect_alone(route, tmp_path):
+    digest = subprocess.check_output(["openssl", "passwd", "-6", "secret"], text=True)
+    (tmp_path / "passwords").write_text(f"user:{digest}")
+    proxy = route.start(access={"password_file": tmp_path / "passwords"})
+    origin = route.http_origin()
+    (tmp_path / "ca.pem").write_text(proxy.command("ca").stdout)
+
+    def fetch(*options):
+        return subprocess.run(["curl", "-qsS", "--proxy", proxy.url, "--cacert", "ca.pem", *options,
+                               origin.url("/a")], cwd=tmp_path, capture_output=True, text=True)
+
+    assert "407" in fetch().stderr and fetch("--proxy-user", "user:secret").stdout == "/a"
+    assert [seen.get("Proxy-Authorization") for seen in origin.requests] == [None]
+    proxy.stop()
+
+
+def test_a_parent_is_asked_for_a_tunnel_and_sees_no_request(route, network, raw_origin):
+    parent = raw_origin()
+    route.start(upstream={"proxy": parent.url("")})
+    origin = route.raw_origin(name="a.test")
+    client = route.connect(origin).request("GET", "/secret")
+    upstream = parent.accept()
+    assert upstream.read_head().line == f"CONNECT {origin.authority} HTTP/1.1"
+    upstream.send(response(200, body=None)).start_tls(origin.tls)
+    assert upstream.read_request().target == "/secret"
+    upstream.send(response(body="content"))
+    assert client.read_response().body == b"content"
+
+
+def test_workers_share_the_certificates(route, network):
+    proxy = route.start(workers=2)
+    origins = [route.http_origin(name=f"host{number}.test") for number in range(4)]
+    for _ in range(300):  # enough to start a second worker
+        proxy.connect()
+    proxy.wait_status(workers=2)
+    for wire in proxy.wires[:200]:  # so that both take on new clients
+        wire.close()
+
+    def visit():
+        return [presented(client) for client in map(route.connect, origins * 10)
+                if client.fetch().status == 200]
+
+    seen = [each for visits in [in_background(visit) for _ in range(6)] for each in visits.result()]
+    assert (len(seen), len(set(seen))) == (240, 4)
