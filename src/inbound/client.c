@@ -95,10 +95,9 @@ void client_close(struct client *client)
     }
     client_set_deadline(client, NEVER);
     client->stage = CLIENT_CLOSES;
-    const struct request *request = client->request;
-    if (request && !request->is_delivered && reply_ends_by_closing(request)) {
-        socket_reset(client->stream.fd);
-    } else if (client->stream.fd >= 0) {
+    if (client->request)
+        reply_break_off(client->request);
+    if (client->stream.fd >= 0) {
         tls_say_goodbye(client->tls);
         shutdown(client->stream.fd, SHUT_RDWR);
     }

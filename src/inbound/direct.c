@@ -67,11 +67,10 @@ static void wind_down(struct request *request)
     client_suspend(client);
 
     if (is_sent && !request->is_delivered) {
+        if (request->end == REPLY_CUT_SHORT)
+            reply_break_off(request);
         request->is_delivered = true;
-        if (request->end == REPLY_CUT_SHORT && reply_ends_by_closing(request)) {
-            request_drop(request);
-            return;
-        }
+        request->lingers_until = clock_now() + client->inbound->head_timeout;
         if (request->end == REPLY_FINISHED && request->stays_open && client_may_stay(client) &&
             await_next_request(request))
             return;
@@ -88,7 +87,7 @@ static void wind_down(struct request *request)
         return;
     }
     if (is_sent)
-        client_set_deadline(client, MIN(LINGER, request->over_by - clock_now()));
+        client_set_deadline(client, MIN(LINGER, request->lingers_until - clock_now()));
     client_watch(client, is_sent ? EPOLLIN : EPOLLIN | EPOLLOUT);
 }
 

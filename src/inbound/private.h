@@ -88,8 +88,8 @@ struct request {
     struct MHD_Response *queued; /* once libmicrohttpd has it */
     bool is_direct, stays_open, is_delivered, writer_waits;
     enum reply_end end;
-    nanos over_by;      /* set with `end`: when the client must have finished reading and sending */
-    struct buffer body; /* for libmicrohttpd to send */
+    nanos lingers_until;    /* set with is_delivered */
+    struct buffer body;     /* for libmicrohttpd to send */
     struct buffer direct;   /* for direct.c to send */
     struct buffer trailers; /* terminated names and values */
     struct task flush;
@@ -143,8 +143,8 @@ void request_on_completed(void *context, struct MHD_Connection *connection, void
 enum MHD_Result reply_queue(struct request *request);
 /* Adds the response's fields, queues it and lets go of it. */
 enum MHD_Result reply_submit(struct request *request, unsigned status, struct MHD_Response *reply);
-/* Whether only the end of the connection marks the end of the response's body. */
-bool reply_ends_by_closing(const struct request *request);
+/* Before a connection is closed early: resets it if part of a body could pass for the whole. */
+void reply_break_off(const struct request *request);
 /* Tells a writer that waits that there is room, if there is. */
 void reply_offer_room(struct request *request);
 

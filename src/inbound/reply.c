@@ -97,7 +97,6 @@ static void end_reply(struct request *request, enum reply_end end)
     request->end = end;
     /* Nothing upstream is left to time out if the client stops reading. */
     client_set_deadline(request->client, request->client->inbound->idle_timeout);
-    request->over_by = request->client->deadline;
     wake(request);
 }
 
@@ -144,11 +143,17 @@ static ssize_t end_connection(struct request *request, ssize_t how)
     return how;
 }
 
-bool reply_ends_by_closing(const struct request *request)
+static bool ends_by_closing(const struct request *request)
 {
     const struct response *response = request->response;
     return response && !response->has_length && response->framing != FRAMING_NONE &&
            (request->head.is_http_1_0 || request->is_direct);
+}
+
+void reply_break_off(const struct request *request)
+{
+    if (!request->is_delivered && ends_by_closing(request))
+        socket_reset(request->client->stream.fd);
 }
 
 static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, size_t room)
@@ -168,12 +173,10 @@ static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, si
         client_suspend(client);
         return 0;
     }
-    if (request->end == REPLY_FINISHED && reply_ends_by_closing(request))
+    if (request->end == REPLY_FINISHED && ends_by_closing(request))
         return end_connection(request, MHD_CONTENT_READER_END_OF_STREAM);
     if (request->end == REPLY_FINISHED && add_trailers(request))
         return MHD_CONTENT_READER_END_OF_STREAM;
-    if (reply_ends_by_closing(request))
-        socket_reset(client->stream.fd);
     return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
 }
 
@@ -237,8 +240,7 @@ enum MHD_Result reply_queue(struct request *request)
         return queue_unheard(request);
     struct MHD_Response *reply = create_reply(request);
     bool may_stay = client_may_stay(request->client);
-    request->stays_open =
-        may_stay && request->head.is_persistent && !reply_ends_by_closing(request);
+    request->stays_open = may_stay && request->head.is_persistent && !ends_by_closing(request);
     if (request->client->tls && buffer_size(&request->body) > 0)
         tls_hold_next_record(request->client->tls);
     if (reply && !may_stay)

@@ -279,7 +279,9 @@ void request_on_completed(void *context UNUSED, struct MHD_Connection *connectio
     bool is_whole = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && request->queued;
     if (client->tls)
         tls_unmute(client->tls);
-    if (is_whole && !request->stays_open)
+    if (!is_whole)
+        reply_break_off(request);
+    else if (!request->stays_open)
         tls_say_goodbye(client->tls);
     if (request->owner)
         client->inbound->events->on_end(request->owner, is_whole || request->is_delivered);

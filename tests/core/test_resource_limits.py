@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import SANITIZER, request, response
+from harness import SANITIZER, request, response, wait_until
 
 
 def call(proxy, origin, *args):
@@ -60,7 +60,7 @@ def test_a_dripped_request_line_meets_the_same_deadline(headgate):
 
 
 def test_a_refused_client_cannot_linger_for_ever(headgate):
-    client = headgate(timeouts={"idle": 0.5}).connect().send("POST / HTTP/1.1\r\n\r\n")
+    client = headgate(timeouts={"request_head": 0.5}).connect().send("POST / HTTP/1.1\r\n\r\n")
     assert client.read_response().status == 400
     with pytest.raises(ConnectionError):
         for _ in range(200):
@@ -101,7 +101,10 @@ def test_a_flood_past_the_descriptor_limit_loses_no_waiting_call(headgate, http_
     early = [call(proxy, origin) for _ in range(50)]
     proxy.wait_status(running=5, queued=45)
     late = [call(proxy, origin) for _ in range(450)]
-    late.pop().read_response().assert_error(503)
+    refused = wait_until(lambda: next((client for client in late if not client.is_silent(1e-6)),
+                                      None), "a refusal")
+    refused.read_response().assert_error(503)
+    late.remove(refused)
     assert_at_rest(proxy)
 
     origin.release_all()
