@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/unit/unit.h scripts .clang-format .clang-tidy .flake8
+EXTRA_DIST += $(srcdir)/tests/unit/*.h scripts .clang-format .clang-tidy .flake8
 
 # Listed in EXTRA_DIST, tests/ would bring the build tree's objects along.
 dist-hook:

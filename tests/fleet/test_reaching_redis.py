@@ -61,7 +61,7 @@ def test_a_stalled_name_server_delays_neither_calls_nor_the_exit(network, headga
 
 
 @pytest.mark.parametrize("url, cause", [
-    ("rediss://cache", "must be like"),
+    ("rediss://cache", "is not supported"),
     ("redis://", "must be like"),
     ("redis://cache:0", "must be like"),
     ("redis://:sesame@sesame@cache", "percent-encoded"),

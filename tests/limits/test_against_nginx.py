@@ -15,6 +15,7 @@ CONFIGURATION = """
 load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
 daemon off;
 master_process off;
+user root root;  # in a user namespace there is no other
 pid nginx.pid;
 events {}
 http {
