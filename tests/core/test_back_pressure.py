@@ -102,9 +102,10 @@ def test_a_client_that_stops_writing_loses_its_slot(route, link):
 
 def test_an_origin_that_stops_reading_is_a_504(route, link):
     route.start(timeouts={"idle": 1})
-    flow = Flow(link.client.request("PUT", "/", framing(False)))
+    # More than the buffers hold, but so little that it is sent while the proxy still listens.
+    sending = in_background(link.client.request("PUT", "/", framing(False)).send, bytes(40 * MIB))
     link.upstream.read_head()
-    flow.sending.result()
+    sending.result()
     link.client.read_response().assert_error(504)
 
 

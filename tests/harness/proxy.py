@@ -169,6 +169,10 @@ class Proxy:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
+    def context_switches(self):
+        texts = (path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/status"))
+        return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", "".join(texts))))
+
     def wait_exit(self, expected=0):
         self.stopped = True
         status = self.process.wait(PATIENCE)

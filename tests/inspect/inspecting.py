@@ -1,6 +1,7 @@
 """What the tests of inspection share."""
 
 import ssl
+from pathlib import Path
 
 from cryptography import x509
 
@@ -10,6 +11,12 @@ EVERY_HOST = [{"match": "*", "inspect": True}]
 def certificates_in(text):
     mark = "-----BEGIN CERTIFICATE-----"
     return [x509.load_pem_x509_certificate((mark + part).encode()) for part in text.split(mark)[1:]]
+
+
+def are_the_systems_roots(certificates):
+    """A build with an OpenSSL of its own finds that one's roots, most of which are Debian's."""
+    debians = set(certificates_in(Path("/etc/ssl/certs/ca-certificates.crt").read_text()))
+    return len(certificates & debians) > len(debians) / 2
 
 
 def presented(wire):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import free_port, request
+from harness import SANITIZER, free_port, request
 from inspecting import EVERY_HOST, client_hello, presented
 
 pytestmark = pytest.mark.routes("inspected")
@@ -120,10 +120,14 @@ def test_a_hello_in_many_records_and_writes_is_inspected(proxy, raw_origin):
 def test_a_stalled_handshake_costs_nothing_and_is_ended(headgate, raw_origin, said):
     proxy = headgate(hosts=EVERY_HOST, timeouts={"request_head": 1.5})
     client = proxy.tunnel(raw_origin().authority).send(said)
-    cpu, began = proxy.cpu_seconds(), time.monotonic()
+    began = time.monotonic()
+    while not client.is_silent(0.3):
+        assert client.read_some()
+    cpu, switches = proxy.cpu_seconds(), proxy.context_switches()
     client.wait_closed()
     assert time.monotonic() - began > 1
-    assert proxy.cpu_seconds() - cpu < 0.15
+    assert proxy.cpu_seconds() - cpu < 0.05
+    assert SANITIZER or proxy.context_switches() - switches < 15
 
 
 def test_garbage_after_the_hello_ends_only_that_connection(route):

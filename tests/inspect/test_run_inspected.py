@@ -12,7 +12,7 @@ import pytest
 
 from harness import Wire, in_background, ordinary, request, response, wait_until
 from harness.proxy import config_text
-from inspecting import certificates_in
+from inspecting import are_the_systems_roots, certificates_in
 
 REPLACING = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE",
              "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"]
@@ -113,10 +113,10 @@ def test_a_program_that_rejects_the_certificate_gets_advice(run, site, command, 
 
 
 def test_each_variable_gives_the_usual_roots_and_the_ca(bundles):
-    system = set(certificates_in(Path("/etc/ssl/certs/ca-certificates.crt").read_text()))
     seen = bundles()
     own, = seen["HEADGATE_CA"]
-    assert own not in system
+    system = seen["SSL_CERT_FILE"] - {own}
+    assert are_the_systems_roots(system)
     assert seen == dict.fromkeys(REPLACING, system | {own}) | dict.fromkeys(ADDING, {own})
     assert bundles()["HEADGATE_CA"] != {own}
 

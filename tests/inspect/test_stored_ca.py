@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 
 from harness import in_background
 from harness.proxy import config_text, private_environment
-from inspecting import EVERY_HOST, certificates_in
+from inspecting import EVERY_HOST, are_the_systems_roots, certificates_in
 
 # In the format of the first release, which every later one must go on reading. Good until 2126.
 STORED = Path(__file__).parent / "stored_ca"
@@ -106,9 +106,8 @@ def test_ca_finds_the_system_services(service_variables, headgate, cli, new_home
 
 
 def test_the_bundle_is_the_systems_roots_and_the_ca(command):
-    system = Path(ssl.get_default_verify_paths().openssl_cafile).read_text()
-    bundle = command("ca", "--bundle").stdout
-    assert bundle.split() == (system + command("ca").stdout).split()
+    *roots, last = certificates_in(command("ca", "--bundle").stdout)
+    assert are_the_systems_roots(set(roots)) and [last] == certificates_in(command("ca").stdout)
 
 
 def test_a_bundle_without_its_roots_is_an_error(command, environment):
