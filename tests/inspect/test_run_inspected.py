@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Wire, in_background, ordinary, request, response, wait_until
+from harness import BINARY, Wire, in_background, ordinary, request, response, wait_until
 from harness.proxy import config_text
 from inspecting import are_the_systems_roots, certificates_in
 
@@ -159,3 +159,9 @@ def test_the_key_is_in_no_file_and_nothing_is_left(run, site, environment, tmp_p
         r"(?s)-----BEGIN.*?-----END", "", shown))) == {"/memfd:roots (deleted)"}
     assert not (tmp_path / "ca").exists()
     assert not [path for path in Path(environment["HOME"]).rglob("*") if path.is_file()]
+
+
+def test_a_run_inside_a_run_trusts_the_outer_one(run, site):
+    inner = [BINARY, "run", "--inspect", "--", "curl", "-sSf", site().url("/a")]
+    result = run(*inner)
+    assert result.stdout == "/a" and result.stderr.count("headgate: 1 call") == 2
