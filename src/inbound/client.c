@@ -36,11 +36,24 @@ void client_suspend(struct client *client)
 /* Resuming a connection that is not suspended would cancel its next suspension. */
 void client_resume(struct client *client)
 {
-    if (!client->is_suspended)
+    if (!client->is_suspended && !client->drowsy_prev)
         return;
+    shard_rouse(client);
+    if (client->is_suspended)
+        MHD_resume_connection(client->connection);
     client->is_suspended = false;
-    MHD_resume_connection(client->connection);
     shard_run_soon(client->shard);
+}
+
+/* It waits for its response, or libmicrohttpd has parsed all that it has and it rests. */
+void client_doze(struct client *client)
+{
+    if (client->stage == CLIENT_RESTS) {
+        if (client->tls && tls_has_input(client->tls))
+            return;
+        client_listen(client);
+    }
+    client_suspend(client);
 }
 
 /* Deadlines move with every request, nearly always later; the timer follows only when it must. */
@@ -122,6 +135,7 @@ bool client_park(struct client *client)
 static void settle(struct client *client)
 {
     int64_t ahead = client_bytes_ahead(client);
+    client_resume(client);
     if (ahead > 0 || client_bytes_unread(client) > 0)
         client_enter(client, CLIENT_AWAITS_HEAD);
     else if (client->inbound->draining || client->has_hung_up)
@@ -216,6 +230,14 @@ static bool lingers(const struct request *request)
 void client_on_events(struct client *client, uint32_t events)
 {
     struct request *request = client->request;
+    if (client->is_listened_to && client->stage == CLIENT_RESTS && events == EPOLLIN) {
+        client_resume(client);
+        return;
+    }
+    /* Else these bytes are not about to be read, and would be reported without end. */
+    if (client->is_listened_to)
+        client_watch(client, 0);
+
     if (client->stage == CLIENT_PARKED)
         unpark(client);
     else if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) && !lingers(request))

@@ -10,15 +10,27 @@ enum {
     TCP_STATE_CLOSE_WAIT = 8
 };
 
+static bool control(struct client *client, int operation, uint32_t events)
+{
+    struct epoll_event event = {.events = events | EPOLLRDHUP, .data.ptr = client};
+    client->is_listened_to = !(events & EPOLLONESHOT);
+    return epoll_ctl(client->inbound->poller.fd, operation, client->stream.fd, &event) == 0;
+}
+
 bool client_poll(struct client *client, int operation, uint32_t events)
 {
-    struct epoll_event event = {.events = events | EPOLLRDHUP | EPOLLONESHOT, .data.ptr = client};
-    return epoll_ctl(client->inbound->poller.fd, operation, client->stream.fd, &event) == 0;
+    return control(client, operation, events | EPOLLONESHOT);
 }
 
 void client_watch(struct client *client, uint32_t events)
 {
     client_poll(client, EPOLL_CTL_MOD, events);
+}
+
+void client_listen(struct client *client)
+{
+    if (!client->is_listened_to)
+        control(client, EPOLL_CTL_MOD, EPOLLIN);
 }
 
 int64_t client_bytes_unread(const struct client *client)

@@ -55,12 +55,14 @@ struct client {
     struct request *request;
     enum client_stage stage;
     bool is_suspended, has_asked, has_hung_up;
+    bool is_listened_to;   /* the poller reports its bytes until told otherwise */
     bool owns_socket;      /* libmicrohttpd has a stand-in, or nothing */
     bool is_uncounted;     /* bytes_parsed is not known */
     uint64_t bytes_parsed; /* by libmicrohttpd, as whole requests */
     nanos deadline, timer_due;
     ev_timer timer;
     struct client *prev, *next;
+    struct client *drowsy_prev, *drowsy_next; /* set while its shard is to suspend it */
 };
 
 enum upload_stage {
@@ -102,12 +104,16 @@ void shard_remove(struct client *client);
 void shard_run_soon(struct shard *shard);
 /* A request has moved on, so the daemon is not being run in vain. */
 void shard_note_progress(struct shard *shard);
+/* Has client_doze called when the daemon's run ends, unless the client is roused before. */
+void shard_lull(struct client *client);
+void shard_rouse(struct client *client);
 void shards_free(struct inbound *inbound);
 
 void client_on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode code);
 void client_suspend(struct client *client);
 void client_resume(struct client *client);
+void client_doze(struct client *client);
 void client_enter(struct client *client, enum client_stage stage);
 void client_set_deadline(struct client *client, nanos delay);
 void client_on_events(struct client *client, uint32_t events);
@@ -124,6 +130,8 @@ bool client_park(struct client *client);
 void client_watch(struct client *client, uint32_t events);
 /* The same, with the epoll_ctl operation given. */
 bool client_poll(struct client *client, int operation, uint32_t events);
+/* Asks for a report whenever bytes wait, until the next client_watch. */
+void client_listen(struct client *client);
 /* Bytes that wait in the socket; -1 if unknown. */
 int64_t client_bytes_unread(const struct client *client);
 /* Bytes that libmicrohttpd has read beyond the requests that it has parsed; -1 if unknown. */
@@ -164,6 +172,8 @@ void tls_unmute(struct tls *tls);
 /* Sends close_notify if it is due. `tls` may be NULL. The session is gone by the time that
  * libmicrohttpd reports the connection closed. */
 void tls_say_goodbye(struct tls *tls);
+/* Whether bytes have been taken from the socket that libmicrohttpd has yet to see. */
+bool tls_has_input(const struct tls *tls);
 /* A request has come, so the client has accepted the certificate. */
 void tls_note_use(struct tls *tls);
 /* Tells the operator what may have kept a client from sending any request. */

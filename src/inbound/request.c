@@ -57,6 +57,7 @@ void *request_on_target(void *context UNUSED, const char *target, struct MHD_Con
     request->flush.run = direct_flush;
     request->stand_in_peer = -1;
     client->request = request;
+    shard_rouse(client);
     if (client->tls && !client->has_asked)
         tls_note_use(client->tls);
     client->has_asked = true;
@@ -217,8 +218,12 @@ static enum MHD_Result after_body(struct request *request)
     }
     if (request->wants_socket)
         return takeover_connect(request);
-    if (!request->response || request->is_direct || buffer_size(&request->direct) > 0)
-        return suspend(request);
+    if (!request->owner)
+        return MHD_NO;
+    if (!request->response || request->is_direct || buffer_size(&request->direct) > 0) {
+        shard_lull(request->client);
+        return MHD_YES;
+    }
     return request->response->status == 101 ? takeover_switch(request) : reply_queue(request);
 }
 
@@ -283,6 +288,8 @@ void request_on_completed(void *context UNUSED, struct MHD_Connection *connectio
         reply_break_off(request);
     else if (!request->stays_open)
         tls_say_goodbye(client->tls);
+    else
+        shard_lull(client);
     if (request->owner)
         client->inbound->events->on_end(request->owner, is_whole || request->is_delivered);
 

@@ -23,6 +23,7 @@ struct shard {
     struct MHD_Daemon *daemon;
     struct shard **with_room; /* the list that it is on while it has room */
     unsigned count;
+    struct client *drowsy;
     ev_io watcher;
     struct task run;
     unsigned fruitless_runs;
@@ -51,10 +52,34 @@ static void run_again(struct shard *shard)
         loop_set_timer(shard->inbound->loop, &shard->nap, NAP);
 }
 
+/*
+ * Left to itself, libmicrohttpd adds a connection to its epoll set after each response, removes it
+ * at the next suspension, and tries a read in vain at the resume. A connection that is suspended
+ * between runs, both for its response and for its next request, costs none of those.
+ */
+void shard_lull(struct client *client)
+{
+    if (!client->drowsy_prev)
+        DL_APPEND2(client->shard->drowsy, client, drowsy_prev, drowsy_next);
+}
+
+void shard_rouse(struct client *client)
+{
+    if (!client->drowsy_prev)
+        return;
+    DL_DELETE2(client->shard->drowsy, client, drowsy_prev, drowsy_next);
+    client->drowsy_prev = NULL;
+}
+
 static void run(struct task *task)
 {
     struct shard *shard = CONTAINER_OF(task, struct shard, run);
     MHD_run(shard->daemon);
+    while (shard->drowsy) {
+        struct client *client = shard->drowsy;
+        shard_rouse(client);
+        client_doze(client);
+    }
 
     MHD_UNSIGNED_LONG_LONG wait = 0;
     if (shard->count == 0 && shard != *shard->with_room)
@@ -157,6 +182,7 @@ bool shard_add(struct client *client)
 void shard_remove(struct client *client)
 {
     struct shard *shard = client->shard;
+    shard_rouse(client);
     if (shard->count-- == SHARD_SIZE)
         DL_APPEND(*shard->with_room, shard);
     client->shard = NULL;

@@ -130,6 +130,11 @@ static ssize_t push(gnutls_transport_ptr_t context, const void *data, size_t siz
     return send_behind(client->stream.fd, &tls->held, data, size);
 }
 
+bool tls_has_input(const struct tls *tls)
+{
+    return buffer_size(&tls->ahead) > 0 || gnutls_record_check_pending(tls->session) > 0;
+}
+
 void tls_hold_next_record(struct tls *tls)
 {
     tls->outlet = OUTLET_HOLDS_ONE;
