@@ -21,10 +21,6 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose UNUSED,
     if (!endpoint_from_socket(&address->addr, &peer) || !attempt_may_use(attempt, &peer))
         return CURL_SOCKET_BAD;
 
-    /* libcurl will report the address at which the connection arrives. */
-    if (address_is_wildcard(&peer.address))
-        address_parse(address_is_ipv4(&peer.address) ? "127.0.0.1" : "::1", &peer.address);
-
     int fd = sockets_open(attempt->upstream, address, &peer, &attempt->opened);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
         attempt->fault = fault_no_descriptors;

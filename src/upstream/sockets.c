@@ -25,6 +25,15 @@ struct socket {
     struct socket *prev, *next;
 };
 
+/* For a wildcard, some versions of libcurl report the address at which the connection arrives. */
+static struct endpoint as_reached(const struct endpoint *peer)
+{
+    struct endpoint reached = *peer;
+    if (address_is_wildcard(&peer->address))
+        address_parse(address_is_ipv4(&peer->address) ? "127.0.0.1" : "::1", &reached.address);
+    return reached;
+}
+
 static void on_ready(struct ev_loop *ev, ev_io *watcher, int events)
 {
     struct socket *socket = CONTAINER_OF(watcher, struct socket, watcher);
@@ -92,7 +101,7 @@ int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
     }
     socket->is_wanted = events != 0;
     loop_watch(upstream->loop, &socket->watcher, events);
-    socket->ends.peer = *peer;
+    socket->ends.peer = as_reached(peer);
     socket->opened = opened;
     DL_APPEND(*opened, socket);
     return fd;
@@ -183,7 +192,7 @@ static bool has_unread_bytes(const struct socket *socket, CURL *easy)
 bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
                  const struct endpoint *peer, uint16_t local_port)
 {
-    const struct ends ends = {*peer, local_port};
+    const struct ends ends = {as_reached(peer), local_port};
     struct socket *socket = NULL;
     DL_FOREACH (*opened, socket)
         if (has_ends(socket, &ends))

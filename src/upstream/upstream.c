@@ -73,6 +73,10 @@ struct upstream *upstream_new(struct loop *loop, struct config *config)
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, set_watch);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, upstream);
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+    /* The look-up threads belong to the multi handle, whose end would wait for a stalled one. */
+    curl_multi_setopt(multi, CURLMOPT_QUICK_EXIT, 1L);
+#endif
     upstream_configure(upstream, config);
     return upstream;
 }
