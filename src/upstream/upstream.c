@@ -76,6 +76,8 @@ struct upstream *upstream_new(struct loop *loop, struct config *config)
 #if CURL_AT_LEAST_VERSION(8, 20, 0)
     /* The look-up threads belong to the multi handle, whose end would wait for a stalled one. */
     curl_multi_setopt(multi, CURLMOPT_QUICK_EXIT, 1L);
+    /* With its default, a few stalled names would hold up every other. */
+    curl_multi_setopt(multi, CURLMOPT_RESOLVE_THREADS_MAX, 1024L);
 #endif
     upstream_configure(upstream, config);
     return upstream;

@@ -123,15 +123,16 @@ def test_a_slow_look_up_delays_no_other_call(headgate, http_origin, network):
         authority = f"{name}:{origin.port}"
         return proxy.connect().send(request("GET", f"http://{authority}/", {"Host": authority}))
 
-    for name in ("slow.test", "abandoned.test"):
+    names = [f"slow{number}.test" for number in range(40)]
+    for name in names:
         network.stall(name)
-    patient, impatient = call("slow.test"), call("abandoned.test")
-    wait_until(lambda: {"slow.test", "abandoned.test"} <= set(network.queries), "both look-ups")
+    *patient, impatient = map(call, names)
+    wait_until(lambda: set(names) <= set(network.queries), "every look-up")
     impatient.close()
-    proxy.wait_status(running=1)
+    proxy.wait_status(running=len(patient))
     assert call("quick.test").read_response().status == 200
 
-    for name in ("slow.test", "abandoned.test"):
+    for name in names:
         network.resume(name)
-    assert patient.read_response().status == 200
-    assert len(origin.requests) == 2
+    assert {client.read_response().status for client in patient} == {200}
+    assert len(origin.requests) == len(patient) + 1
