@@ -1,5 +1,6 @@
 """Requests inside an inspected tunnel. tests/wire and tests/limits cover the rest of their life."""
 
+import os
 import signal
 import ssl
 import subprocess
@@ -171,6 +172,7 @@ def test_a_key_update_in_front_of_a_request_is_read_past(route):
         try:
             say(request("GET", "/first", {"Host": origin.authority}), b" 200 ")
             proxy.process.send_signal(signal.SIGSTOP)  # so that it finds both at once
+            os.waitid(os.P_PID, proxy.pid, os.WSTOPPED)
             say(b"K\n", b"KEYUPDATE")
             client.stdin.write(request("GET", "/second", {"Host": origin.authority}))
             wait_until(lambda: unread_by(proxy) > 60, "the request to be sent")
