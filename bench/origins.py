@@ -1,5 +1,6 @@
 """What stands behind the proxies: nginx, a slow server and a name server."""
 
+import contextlib
 import random
 import socket
 import socketserver
@@ -130,11 +131,16 @@ class SlowOrigin(socketserver.ThreadingTCPServer):
         self.peak = 0
         self._delay = delay
         self._running = 0
+        self.connections: set[socket.socket] = set()
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def server_close(self) -> None:
         self.shutdown()
+        # Else a proxy's pool would carry the next round's requests to this one's threads.
+        for connection in list(self.connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
         super().server_close()
 
     def work(self) -> None:
@@ -152,6 +158,7 @@ class _SlowHandler(socketserver.StreamRequestHandler):
     RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (KIB, body(KIB))
 
     def handle(self) -> None:
+        self.server.connections.add(self.connection)
         try:
             for line in self.rfile:
                 if line == b"\r\n":
