@@ -1,3 +1,4 @@
+#include "base/descriptors.h"
 #include "base/stream.h"
 #include "upstream/private.h"
 
@@ -6,6 +7,9 @@
 #include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
+
+static const long IDLE_SECONDS = 118;
+static const long CROWDED_IDLE_SECONDS = 1;
 
 /* All that libcurl tells of the connection that it has chosen for a request. */
 struct ends {
@@ -17,7 +21,7 @@ struct socket {
     ev_io watcher;
     struct upstream *upstream;
     int fd;
-    bool is_wanted, is_kept;
+    bool is_wanted, is_kept, is_reusable;
     bool is_pooled; /* it has carried a request, and is known by its ends */
     struct ends ends;
     UT_hash_handle by_fd, by_ends;
@@ -62,6 +66,7 @@ static void forget(struct socket *socket)
         HASH_DELETE(by_ends, sockets->by_ends, socket);
     if (socket->opened)
         DL_DELETE(*socket->opened, socket);
+    sockets->reusable -= socket->is_reusable;
     free(socket);
 }
 
@@ -179,6 +184,21 @@ static bool add_to_pool(struct socket *socket, const struct ends *ends)
     return true;
 }
 
+void sockets_apply_pool_limit(struct upstream *upstream, CURL *easy, bool shares_pool)
+{
+    bool is_crowded = shares_pool && upstream->sockets.reusable > descriptors_per_pool() / 4 * 3;
+    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, is_crowded ? CROWDED_IDLE_SECONDS : IDLE_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 0L);
+}
+
+static void claim_place(struct socket *socket, CURL *easy)
+{
+    struct sockets *sockets = &socket->upstream->sockets;
+    socket->is_reusable = sockets->reusable < descriptors_per_pool();
+    sockets->reusable += socket->is_reusable;
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)!socket->is_reusable);
+}
+
 static bool has_unread_bytes(const struct socket *socket, CURL *easy)
 {
     char byte = 0;
@@ -190,13 +210,17 @@ static bool has_unread_bytes(const struct socket *socket, CURL *easy)
 }
 
 bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
-                 const struct endpoint *peer, uint16_t local_port)
+                 const struct endpoint *peer, uint16_t local_port, bool shares_pool)
 {
     const struct ends ends = {as_reached(peer), local_port};
     struct socket *socket = NULL;
-    DL_FOREACH (*opened, socket)
-        if (has_ends(socket, &ends))
-            return add_to_pool(socket, &ends);
+    DL_FOREACH (*opened, socket) {
+        if (!has_ends(socket, &ends))
+            continue;
+        if (shares_pool)
+            claim_place(socket, easy);
+        return add_to_pool(socket, &ends);
+    }
 
     HASH_FIND(by_ends, upstream->sockets.by_ends, &ends, sizeof ends, socket);
     if (!socket || !has_unread_bytes(socket, easy))

@@ -11,6 +11,7 @@ struct upstream;
 struct sockets {
     struct socket *by_fd;
     struct socket *by_ends; /* those that have carried a request */
+    unsigned reusable;      /* how many of them are, or will be, in the shared pool */
 };
 
 /*
@@ -32,11 +33,18 @@ void sockets_unwatch(struct upstream *upstream, int fd);
 void sockets_keep(struct upstream *upstream, int fd);
 
 /*
+ * When libcurl 7.88 evicts a connection from a full pool it keeps the host's entry for good, and
+ * walks them all at the next eviction. So the pool is bounded here: past its size a new connection
+ * serves one request, and while it is crowded idle ones expire early. Call before each request.
+ */
+void sockets_apply_pool_limit(struct upstream *upstream, CURL *easy, bool shares_pool);
+
+/*
  * Whether a request may be sent on the connection with these ends. libcurl would take what an
  * origin sent after its last response for the answer to the next client; such a connection is
  * reset instead, and libcurl will find it dead.
  */
 bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
-                 const struct endpoint *peer, uint16_t local_port);
+                 const struct endpoint *peer, uint16_t local_port, bool shares_pool);
 
 void sockets_forget_all(struct upstream *upstream);

@@ -134,7 +134,7 @@ static int before_sending(void *context, char *peer_address, char *local_address
     if (!address_parse(peer_address, &peer.address))
         return CURL_PREREQFUNC_ABORT;
     bool is_sound = sockets_vet(attempt->upstream, attempt->easy, &attempt->opened, &peer,
-                                (uint16_t)local_port);
+                                (uint16_t)local_port, !transfer->now.is_private);
     /* When a reused connection dies unanswered, libcurl would repeat any request. */
     if (transfer->now.was_sent && (!transfer->now.is_idempotent || transfer->now.upload_began)) {
         fault_set(&attempt->fault, OUTCOME_CONNECTION_LOST,
@@ -228,6 +228,7 @@ static bool set_request(struct transfer *transfer, const struct order *order)
     const struct request_head *head = order->head;
     CURL *easy = transfer->attempt.easy;
 
+    sockets_apply_pool_limit(transfer->attempt.upstream, easy, !order->pool);
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
     if (transfer->heads.answers_head) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);

@@ -1,7 +1,7 @@
-#include "base/descriptors.h"
 #include "upstream/attempt.h"
 #include "upstream/trust.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 bool upstream_global_init(void)
@@ -72,6 +72,7 @@ struct upstream *upstream_new(struct loop *loop, struct config *config)
     curl_multi_setopt(multi, CURLMOPT_TIMERDATA, upstream);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, set_watch);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, upstream);
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)INT_MAX); /* see sockets.h */
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
 #if CURL_AT_LEAST_VERSION(8, 20, 0)
     /* The look-up threads belong to the multi handle, whose end would wait for a stalled one. */
@@ -95,7 +96,6 @@ void upstream_configure(struct upstream *upstream, struct config *config)
 {
     forget_settings(upstream);
     upstream->config = config_hold(config);
-    curl_multi_setopt(upstream->multi, CURLMOPT_MAXCONNECTS, (long)descriptors_per_pool());
 }
 
 void upstream_free(struct upstream *upstream)

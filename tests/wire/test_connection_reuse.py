@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import chunked, response
+from harness import chunked, request, response, wait_until
 
 UNASKED = response(body="meant for nobody")
 
@@ -171,3 +171,24 @@ def test_a_client_that_leaves_in_mid_head_is_forgotten(route, earlier_requests):
     for number, client in enumerate(clients):
         client.send(client.format()[:-1 - 3 * number]).close()
     route.proxy.wait_status(clients=1)
+
+
+def test_a_crawl_neither_outgrows_the_pool_nor_keeps_later_hosts_out(headgate, http_origin,
+                                                                     network):
+    pool = 256
+    proxy, origin = headgate(workers=1), http_origin()
+    client = proxy.connect()
+
+    def connections_for(*names):
+        before = origin.connections
+        for name in names:
+            authority = f"{name}.test:{origin.port}"
+            client.send(request("GET", f"http://{authority}/", {"Host": authority}))
+            assert client.read_response().status == 200
+        return origin.connections - before
+
+    assert connections_for("first", "first") == 1
+    at_first = proxy.descriptors()
+    assert connections_for(*(f"host{number}" for number in range(2 * pool))) == 2 * pool
+    wait_until(lambda: proxy.descriptors() < at_first + pool, "the pool to be within its size")
+    wait_until(lambda: connections_for("late", "late") < 2, "a place in the pool")
