@@ -66,9 +66,8 @@ void opening_begin(struct tunnel *tunnel, const struct authority *target, const 
     *opening = (struct opening){
         .tunnel = tunnel,
         .origin.fd = -1,
-        .route = caller_route(&tunnel->caller, target),
+        .route = caller_route(&tunnel->caller, target, true),
     };
-    opening->route.is_tunnel = true;
     if (origin)
         opening->origin = stream_move(origin);
     memcpy(opening->via, via ? via : "", via_size);

@@ -201,9 +201,9 @@ static void start(struct ticket *ticket)
     const char *via = via_chain(&fields.list, head->is_http_1_0, &hops);
     request_fields_forward(&fields, head, own_hop(exchange, head->is_http_1_0));
     if (choose_pool(session, &fields.list)) {
-        struct route route = caller_route(&session->caller, exchange_target(exchange));
+        struct route route =
+            caller_route(&session->caller, exchange_target(exchange), session->is_inspected);
         route.secure = session->is_inspected || head->target.secure;
-        route.is_tunnel = session->is_inspected;
         const struct order order = {&route,        head,    &fields.list, via,
                                     session->pool, &events, exchange};
         if (head->is_websocket)

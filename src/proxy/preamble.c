@@ -137,8 +137,7 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
 static void on_silence(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct preamble *preamble = CONTAINER_OF(timer, struct preamble, silence);
-    struct route route = caller_route(&preamble->caller, &preamble->target);
-    route.is_tunnel = true;
+    const struct route route = caller_route(&preamble->caller, &preamble->target, true);
     preamble->dial =
         dial_start(preamble->proxy->upstream, &route, preamble->via, on_dialled, preamble);
     if (!preamble->dial)

@@ -62,10 +62,12 @@ void proxy_release(struct proxy *proxy)
         loop_defer(proxy->loop, proxy->on_unused);
 }
 
-struct route caller_route(const struct caller *caller, const struct authority *target)
+struct route caller_route(const struct caller *caller, const struct authority *target,
+                          bool is_tunnel)
 {
     return (struct route){
         .target = *target,
+        .is_tunnel = is_tunnel,
         .client_is_local = address_is_loopback(&caller->client.address),
         .listener = caller->listener,
     };

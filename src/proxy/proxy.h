@@ -40,7 +40,8 @@ struct caller {
     bool unlimited;
 };
 
-struct route caller_route(const struct caller *caller, const struct authority *target);
+struct route caller_route(const struct caller *caller, const struct authority *target,
+                          bool is_tunnel);
 
 extern const struct fault fault_stopping;
 

@@ -25,30 +25,34 @@ static void receive_inspected(struct exchange *exchange)
         reception_route(exchange);
 }
 
+static void receive_plain(struct exchange *exchange)
+{
+    static const struct fault loop = {
+        OUTCOME_LOOP, "the request has been through this proxy before; check upstream.proxy"};
+    struct request_fields fields;
+    request_get_fields(exchange->request, &fields);
+    if (via_shows_loop(&fields.list))
+        exchange_fail(exchange, &loop);
+    else if (access_needs_password(exchange->session->proxy->config))
+        password_check(exchange, &fields.list);
+    else
+        reception_route(exchange);
+}
+
 void reception_begin(struct exchange *exchange)
 {
     static const struct fault stranger = {OUTCOME_DENIED,
                                           "this client's address is not in access.clients"};
-    static const struct fault loop = {
-        OUTCOME_LOOP, "the request has been through this proxy before; check upstream.proxy"};
-    const struct config *config = exchange->session->proxy->config;
-    const struct address *client = &exchange->session->caller.client.address;
-    struct request_fields fields;
-    request_get_fields(exchange->request, &fields);
-    bool is_inspected = exchange->session->is_inspected;
+    const struct session *session = exchange->session;
     exchange->has_target =
-        is_inspected || request_head(exchange->request)->target.form != TARGET_LOCAL;
+        session->is_inspected || request_head(exchange->request)->target.form != TARGET_LOCAL;
 
-    if (!access_admits_client(config, client))
+    if (!access_admits_client(session->proxy->config, &session->caller.client.address))
         exchange_fail(exchange, &stranger);
-    else if (is_inspected)
+    else if (session->is_inspected)
         receive_inspected(exchange);
-    else if (via_shows_loop(&fields.list))
-        exchange_fail(exchange, &loop);
-    else if (access_needs_password(config))
-        password_check(exchange, &fields.list);
     else
-        reception_route(exchange);
+        receive_plain(exchange);
 }
 
 /* What can be refused by name is refused before it waits. Addresses are judged when dialled. */

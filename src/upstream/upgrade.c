@@ -66,11 +66,13 @@ static enum next end(struct upgrade *upgrade, const struct fault *fault)
 
 static enum next hand_over(struct upgrade *upgrade)
 {
-    struct upgrade was = *upgrade;
-    upgrade->origin = (struct stream){.fd = -1};
+    const struct order_events *events = upgrade->events;
+    void *owner = upgrade->owner;
+    struct stream origin = stream_move(&upgrade->origin);
+    struct buffer pending = upgrade->received.text;
     upgrade->received.text = (struct buffer){0};
     upgrade_cancel(upgrade);
-    was.events->on_switch(was.owner, &was.origin, &was.received.text);
+    events->on_switch(owner, &origin, &pending);
     return GONE;
 }
 
