@@ -254,6 +254,15 @@ void admission_finish(struct admission *admission, struct call *call, enum outco
     leave(admission);
 }
 
+bool admission_confirm(struct admission *admission, struct call *call)
+{
+    if (!call->is_leased)
+        return true;
+    bool is_confirmed = dispatcher_confirm(&admission->dispatcher, call, enter(admission));
+    leave(admission);
+    return is_confirmed;
+}
+
 void admission_answered(struct admission *admission, struct call *call, unsigned status,
                         nanos retry_after)
 {

@@ -51,6 +51,10 @@ void admission_hurry(struct admission *admission, struct call *call, nanos patie
  * idle call. */
 void admission_finish(struct admission *admission, struct call *call, enum outcome outcome);
 
+/* The last word before a running call reaches its origin. False if its lease in the fleet has
+ * lapsed since it started: it is then back at the head of its line. */
+bool admission_confirm(struct admission *admission, struct call *call);
+
 /* A running call has its final response head. `retry_after` is negative if it names none. */
 void admission_answered(struct admission *admission, struct call *call, unsigned status,
                         nanos retry_after);

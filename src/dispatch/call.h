@@ -36,6 +36,7 @@ struct call {
     bool is_delayed;  /* it waits out the delay before a retry, in no line */
     bool is_exempt;   /* unlimited, by its listener or its host */
     bool is_probe;    /* the first after a pause, and not yet answered */
+    bool is_leased;   /* it started on one of the fleet's permits */
     bool is_in_inbox; /* admitted, and its owner has yet to hear of it */
     struct host *host;
     nanos since;    /* when it began to wait or to run */

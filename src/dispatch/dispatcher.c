@@ -301,17 +301,31 @@ void dispatcher_answered(struct dispatcher *dispatcher, struct call *call, unsig
     settle(dispatcher, gate, now);
 }
 
-void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt, nanos now)
+/* Takes the call's slot back. At `due` it joins the head of its line. */
+static void put_back(struct dispatcher *dispatcher, struct call *call, nanos due, nanos now)
 {
-    assert(call->state == CALL_RUNNING && attempt > 0);
-    struct gate *gate = call->host->gate;
-    nanos delay = FIRST_RETRY_DELAY << MIN(attempt - 1, MOST_RETRY_DOUBLINGS);
+    assert(call->state == CALL_RUNNING);
     set_state(dispatcher, call, CALL_QUEUED, now);
     call->rank = rank_of(call->level, true);
     call->is_delayed = true;
-    heap_add(&dispatcher->delayed, &call->delay,
-             gate->resume_at > now ? gate->resume_at : now + delay);
-    settle(dispatcher, gate, now);
+    heap_add(&dispatcher->delayed, &call->delay, due);
+    settle(dispatcher, call->host->gate, now);
+}
+
+void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt, nanos now)
+{
+    assert(attempt > 0);
+    nanos resume_at = call->host->gate->resume_at;
+    nanos delay = FIRST_RETRY_DELAY << MIN(attempt - 1, MOST_RETRY_DOUBLINGS);
+    put_back(dispatcher, call, resume_at > now ? resume_at : now + delay, now);
+}
+
+bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call, nanos now)
+{
+    if (!share_has_lapsed(call->host->gate, call, now))
+        return true;
+    put_back(dispatcher, call, now, now);
+    return false;
 }
 
 void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience, nanos now)

@@ -86,6 +86,7 @@ void dispatcher_answered(struct dispatcher *dispatcher, struct call *call, unsig
                          nanos retry_after, nanos now);
 void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt,
                       nanos now);
+bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call, nanos now);
 void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience, nanos now);
 bool dispatcher_pause(struct dispatcher *dispatcher, const char *host_name, nanos now);
 void dispatcher_resume(struct dispatcher *dispatcher, const char *host_name, nanos now);

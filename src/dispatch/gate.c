@@ -123,7 +123,7 @@ void gate_start(struct gate *gate, struct call *call, nanos now)
     if (gate->interval)
         gate->paid_at = MAX(gate->paid_at, MAX(call->since, now - CATCH_UP)) + gate->interval;
     if (gate->share.fleet)
-        share_start(gate, now);
+        share_start(gate, call, now);
 
     /* A tunnel's refusals cannot be seen, so tunnels alone must not begin the search. */
     if (gate->adapts && !gate->adaptive.limit && call->kind == CALL_REQUEST)
@@ -145,6 +145,7 @@ static void end_probe(struct gate *gate, struct call *call)
 void gate_release(struct gate *gate, struct call *call)
 {
     end_probe(gate, call);
+    call->is_leased = false;
     gate->running--;
 }
 

@@ -27,17 +27,25 @@ struct verdict share_verdict(const struct gate *gate, nanos now)
     return (struct verdict){HOLD_NONE, NEVER};
 }
 
-void share_start(struct gate *gate, nanos now)
+void share_start(struct gate *gate, struct call *call, nanos now)
 {
     struct share *share = &gate->share;
-    if (share->fleet->state == FLEET_DEGRADED) {
-        nanos interval = MAX(gate->interval, share->grant.interval);
-        share->grant.first_at = now + span_of(share->fleet->members, interval);
-    } else {
+    call->is_leased = share->fleet->state != FLEET_DEGRADED;
+    if (call->is_leased) {
         share->grant.permits--;
         share->grant.first_at += share->grant.interval;
         share->is_stale |= now > share->granted_at;
+    } else {
+        nanos interval = MAX(gate->interval, share->grant.interval);
+        share->grant.first_at = now + span_of(share->fleet->members, interval);
     }
+}
+
+bool share_has_lapsed(const struct gate *gate, const struct call *call, nanos now)
+{
+    const struct share *share = &gate->share;
+    return call->is_leased && share->fleet &&
+           (now >= share->grant.expires_at || call->since < share->leased_since);
 }
 
 /* How many calls could start if the fleet let them. One that lacks only a global slot counts, or
@@ -78,6 +86,10 @@ void share_grant(struct gate *gate, const struct grant *grant, nanos now)
 {
     struct share *share = &gate->share;
     struct grant former = share->grant;
+    if (now >= former.expires_at) {
+        former.permits = 0;
+        share->leased_since = now;
+    }
     share->grant = *grant;
     if (grant->permits) {
         share->granted_at = now;

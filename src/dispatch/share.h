@@ -44,6 +44,7 @@ struct share {
     const struct fleet_status *fleet; /* NULL if the gate is not shared */
     struct grant grant;               /* the latest, but with the permits that are left */
     nanos granted_at;
+    nanos leased_since; /* without a break */
     nanos own_resume_at;
     bool is_stale;
     struct gate *prev, *next; /* prev is set while its claim may have changed */
@@ -53,7 +54,10 @@ struct gate;
 
 /* The fleet's half of gate_verdict, and of gate_start. */
 struct verdict share_verdict(const struct gate *gate, nanos now);
-void share_start(struct gate *gate, nanos now);
+void share_start(struct gate *gate, struct call *call, nanos now);
+
+/* Whether the slot of a running call may have been given to another daemon. */
+bool share_has_lapsed(const struct gate *gate, const struct call *call, nanos now);
 
 /* The limit, as far as the fleet has a say in it. */
 unsigned share_limit(const struct gate *gate);

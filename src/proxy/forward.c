@@ -64,6 +64,16 @@ static const char *own_hop(const struct exchange *exchange, bool is_http_1_0)
     return exchange->session->is_inspected ? NULL : via_entry(is_http_1_0);
 }
 
+/* The body stays with the client until now, so that a call that must wait again has lost none. */
+static bool may_send(void *owner)
+{
+    struct exchange *exchange = owner;
+    if (!ticket_confirm(&exchange->ticket))
+        return false;
+    request_read_body(exchange->request);
+    return true;
+}
+
 static bool may_retry(const struct exchange *exchange)
 {
     const struct request_head *head = request_head(exchange->request);
@@ -129,6 +139,8 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
     struct exchange *exchange = owner;
     exchange->transfer = NULL;
     exchange->upgrade = NULL;
+    if (exchange->ticket.waiting)
+        return; /* may_send has refused */
     if (exchange->will_retry) {
         exchange->will_retry = false;
         ticket_retry(&exchange->ticket, ++exchange->retries);
@@ -190,7 +202,8 @@ static bool choose_pool(struct session *session, const struct fields *fields)
 
 static void start(struct ticket *ticket)
 {
-    static const struct order_events events = {on_head, on_body, on_room, on_end, on_switch};
+    static const struct order_events events = {may_send, on_head, on_body,
+                                               on_room,  on_end,  on_switch};
     struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
     struct session *session = exchange->session;
     const struct request_head *head = request_head(exchange->request);
@@ -213,9 +226,7 @@ static void start(struct ticket *ticket)
     }
     buffer_free(&hops);
 
-    if (exchange->transfer || exchange->upgrade)
-        request_read_body(exchange->request);
-    else
+    if (!exchange->transfer && !exchange->upgrade)
         exchange_fail(exchange, &fault_no_memory);
 }
 

@@ -36,9 +36,17 @@ static void start_queue_timer(struct ticket *ticket)
         loop_set_timer(ticket->proxy->loop, &ticket->queue_timer, timeout);
 }
 
+static void wait_again(struct ticket *ticket)
+{
+    clock_in(ticket, true);
+    start_queue_timer(ticket);
+}
+
 static void on_admitted(struct call *call)
 {
     struct ticket *ticket = CONTAINER_OF(call, struct ticket, call);
+    if (!admission_confirm(ticket->proxy->admission, call))
+        return;
     clock_in(ticket, false);
     ticket->started = true;
     ticket->events->on_start(ticket);
@@ -114,10 +122,17 @@ enum ticket_answer ticket_submit(struct ticket *ticket, enum call_kind kind, con
     return TICKET_WAITS;
 }
 
+bool ticket_confirm(struct ticket *ticket)
+{
+    bool is_confirmed = admission_confirm(ticket->proxy->admission, &ticket->call);
+    if (!is_confirmed)
+        wait_again(ticket);
+    return is_confirmed;
+}
+
 void ticket_retry(struct ticket *ticket, unsigned attempt)
 {
-    clock_in(ticket, true);
-    start_queue_timer(ticket);
+    wait_again(ticket);
     admission_retry(ticket->proxy->admission, &ticket->call, attempt);
 }
 

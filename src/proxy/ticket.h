@@ -39,6 +39,9 @@ void ticket_init(struct ticket *ticket, struct proxy *proxy, const struct caller
 enum ticket_answer ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
                                  struct fault *fault);
 
+/* For an owner that has taken its time since the start; see admission_confirm. */
+bool ticket_confirm(struct ticket *ticket);
+
 /* Gives up the slot and waits for one again; see admission_retry. */
 void ticket_retry(struct ticket *ticket, unsigned attempt);
 

@@ -144,7 +144,8 @@ static int before_sending(void *context, char *peer_address, char *local_address
     if (!attempt_may_use(attempt, &peer))
         return CURL_PREREQFUNC_ABORT;
     transfer->now.needs_redial = !is_sound;
-    if (!is_sound)
+    if (!is_sound ||
+        (!transfer->now.was_sent && !transfer->now.events->may_send(transfer->now.owner)))
         return CURL_PREREQFUNC_ABORT;
     transfer->now.was_sent = true;
     return CURL_PREREQFUNC_OK;

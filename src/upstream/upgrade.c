@@ -208,7 +208,10 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
     }
     upgrade->origin = *stream;
     ev_io_set(&upgrade->watcher, stream->fd, 0);
-    upgrade_resume(upgrade);
+    if (upgrade->events->may_send(upgrade->owner))
+        upgrade_resume(upgrade);
+    else
+        end(upgrade, &lost);
 }
 
 struct upgrade *upgrade_start(struct upstream *upstream, const struct order *order)

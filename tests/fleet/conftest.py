@@ -20,7 +20,7 @@ def redis(new_redis):
 
 
 @pytest.fixture
-def fleet(redis, headgate):
+def fleet(redis, headgate, ca):
     """
     fleet(3, max_requests=6) adds three daemons that share every loopback address under that rule,
     and returns them once all know of each other. The long lease keeps renewals out of the way.
@@ -29,7 +29,7 @@ def fleet(redis, headgate):
 
     def join(count=1, lease=300, url=redis.url, **rule):
         members.extend(
-            headgate(fleet={"url": url, "lease": lease},
+            headgate(fleet={"url": url, "lease": lease}, upstream={"ca_file": ca.file},
                      hosts=[{"match": "127.0.0.1", "shared": True, **rule}]) for _ in range(count))
         for member in members:
             wait_fleet(member, state="connected", members=len(members))

@@ -1,9 +1,12 @@
 """Daemons and Redis die, freeze and lose each other, under load. No survivor loses a call."""
 
+import contextlib
 import signal
 
 import pytest
 from fleet_rig import Load, Relay, send, wait_fleet
+
+from harness import request, response
 
 LEASE = 1.5
 
@@ -29,6 +32,15 @@ def finish(loads):
         load.finish()
 
 
+@contextlib.contextmanager
+def frozen(proxy):
+    proxy.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        proxy.process.send_signal(signal.SIGCONT)
+
+
 def assert_all_slots_are_back(proxy, origin):
     origin.hold()
     for _ in range(6):
@@ -49,15 +61,44 @@ def test_a_killed_daemons_slots_return(fleet, loaded, slow_origin):
 def test_a_frozen_daemon_loses_its_slots_and_rejoins(fleet, loaded, slow_origin):
     victim, *survivors = fleet(3, lease=LEASE, max_requests=6)
     loads = loaded([victim, *survivors])
-    victim.process.send_signal(signal.SIGSTOP)
-    try:
+    # With every slot's call at the origin, none is in the very act of being written.
+    slow_origin.hold()
+    slow_origin.wait_held(6)
+    with frozen(victim):
+        slow_origin.release_all()
         wait_fleet(survivors[0], members=2)
         flow(loads[1:])
-    finally:
-        victim.process.send_signal(signal.SIGCONT)
     wait_fleet(survivors[0], members=3)
     finish(loads)
     assert slow_origin.peak == 6
+
+
+@pytest.mark.parametrize("method, fields, body", [
+    ("GET", {}, b""),
+    ("POST", {"Content-Length": 4}, b"data"),
+    ("GET", {"Connection": "Upgrade", "Upgrade": "websocket"}, b""),
+])
+def test_a_call_that_lost_its_slot_while_connecting_waits_again(fleet, raw_origin, ca,
+                                                                method, fields, body):
+    victim, other = fleet(2, lease=LEASE, max_requests=1)
+    origin, tls = raw_origin(), ca.server_context()
+    url = f"https://{origin.authority}/"
+    client = victim.connect().send(request(method, url, {"Host": origin.authority, **fields}))
+    client.send(body)
+    stalled = origin.accept()
+    with frozen(victim):
+        send(other, origin)
+        in_its_slot = origin.accept()
+        in_its_slot.read_request()
+    with pytest.raises(OSError):
+        stalled.start_tls(tls).read_request()
+    victim.wait_status(origin.authority, running=0, queued=1)
+
+    in_its_slot.send(response())
+    second_try = origin.accept().start_tls(tls)
+    assert second_try.read_request().body == body
+    second_try.send(response(body="at last"))
+    assert client.read_response().body == b"at last"
 
 
 def test_without_redis_each_takes_its_share_and_then_rejoins(fleet, redis, loaded, slow_origin):
@@ -97,15 +138,12 @@ def test_an_emptied_redis_waits_for_a_member_that_is_late(fleet, redis, http_ori
     origin = http_origin(held=True)
     send(late, origin)
     origin.wait_held(1)
-    late.process.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(late):
         redis.close()
         redis.start()
         wait_fleet(prompt, state="connected", members=1)
         wires = [send(prompt, origin) for _ in range(2)]
         assert wires[0].is_silent(0.6) and origin.held == 1
-    finally:
-        late.process.send_signal(signal.SIGCONT)
     prompt.wait_status(origin.authority, running=1, queued=1, fleet_running=2)
 
 

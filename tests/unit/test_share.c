@@ -75,6 +75,42 @@ static void a_permit_is_void_after_its_lease_or_without_a_call(void **state UNUS
     assert_claim(0, 1);
 }
 
+static void a_late_answer_does_not_revive_a_permit(void **state UNUSED)
+{
+    enter_fleet(FLEET_CONNECTED, 2);
+    submit("a");
+    grant(1, 2 * LEASE, 0);
+    pass(LEASE);
+    grant(0, 0, 0);
+    assert_claim(0, 1);
+}
+
+static bool confirm(int call)
+{
+    return dispatcher_confirm(&rig.dispatcher, &rig.calls[call], rig.now);
+}
+
+static void a_start_holds_for_as_long_as_its_lease_is_unbroken(void **state UNUSED)
+{
+    enter_fleet(FLEET_CONNECTED, 2);
+    submit_many("a", 3);
+    grant(2, 0, 0);
+    assert_admitted("0 1");
+    pass(LEASE - 1);
+    grant(0, 0, 0);
+    pass(LEASE - 1);
+    assert_true(confirm(0));
+
+    pass(1);
+    assert_false(confirm(0));
+    grant(0, 0, 0);
+    assert_false(confirm(1));
+    assert_claim(0, 3);
+    grant(3, 0, 0);
+    assert_admitted("0 1 2");
+    assert_true(confirm(0));
+}
+
 static void alone_it_gets_its_share_of_the_limit_and_the_rate(void **state UNUSED)
 {
     rig.fallback = (struct host_policy){.max_requests = 7, .interval = SECOND, .burst = 7};
@@ -95,6 +131,7 @@ static void a_share_is_at_least_one(void **state UNUSED)
     enter_fleet(FLEET_DEGRADED, 100);
     assert_int_equal(submit("a"), SUBMISSION_STARTED);
     assert_int_equal(submit("a"), SUBMISSION_QUEUED);
+    assert_true(confirm(0));
 }
 
 static void without_a_fleet_shared_means_nothing(void **state UNUSED)
@@ -109,6 +146,8 @@ int main(void)
         RIG_TEST(each_start_needs_a_permit),
         RIG_TEST(booked_permits_wait_for_their_time_and_survive_a_renewal),
         RIG_TEST(a_permit_is_void_after_its_lease_or_without_a_call),
+        RIG_TEST(a_late_answer_does_not_revive_a_permit),
+        RIG_TEST(a_start_holds_for_as_long_as_its_lease_is_unbroken),
         RIG_TEST(alone_it_gets_its_share_of_the_limit_and_the_rate),
         RIG_TEST(a_share_is_at_least_one),
         RIG_TEST(without_a_fleet_shared_means_nothing),
