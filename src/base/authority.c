@@ -125,6 +125,11 @@ const char *authority_parse(const char *text, size_t length, struct authority *a
     return error ? error : parse_port(colon + 1, &authority->port);
 }
 
+bool authority_equal(const struct authority *a, const struct authority *b)
+{
+    return a->port == b->port && strcmp(a->name, b->name) == 0;
+}
+
 /* Runs for every request, where snprintf would show in the profile. */
 const char *authority_format(const struct authority *authority, char text[AUTHORITY_TEXT_SIZE])
 {

@@ -22,6 +22,8 @@ struct authority {
  */
 const char *authority_parse(const char *text, size_t length, struct authority *authority);
 
+bool authority_equal(const struct authority *a, const struct authority *b);
+
 /* "name:port" or "[v6]:port". */
 const char *authority_format(const struct authority *authority, char text[AUTHORITY_TEXT_SIZE]);
 

@@ -144,7 +144,7 @@ void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay)
 
 void loop_watch(struct loop *loop, ev_io *watcher, int events)
 {
-    if (events == (ev_is_active(watcher) ? watcher->events & (EV_READ | EV_WRITE) : 0))
+    if (events == watched_events(watcher))
         return;
     ev_io_stop(loop->ev, watcher);
     if (events) {

@@ -42,5 +42,10 @@ void loop_post(struct loop *loop, struct task *task);
 /* Starts or restarts a timer that fires once. */
 void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay);
 
+static inline int watched_events(const ev_io *watcher)
+{
+    return ev_is_active(watcher) ? watcher->events & (EV_READ | EV_WRITE) : 0;
+}
+
 /* Makes a watcher wait for exactly these events on its descriptor; 0 stops it. */
 void loop_watch(struct loop *loop, ev_io *watcher, int events);

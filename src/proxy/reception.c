@@ -18,8 +18,7 @@ static void receive_inspected(struct exchange *exchange)
     const struct authority *named = exchange_target(exchange);
     if (target->form == TARGET_AUTHORITY)
         exchange_fail(exchange, &nested);
-    else if (target->form == TARGET_ABSOLUTE && (target->authority.port != named->port ||
-                                                 strcmp(target->authority.name, named->name) != 0))
+    else if (target->form == TARGET_ABSOLUTE && !authority_equal(&target->authority, named))
         exchange_fail(exchange, &elsewhere);
     else
         reception_route(exchange);

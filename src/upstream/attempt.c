@@ -66,7 +66,24 @@ void attempt_destroy(struct attempt *attempt)
 {
     attempt_stop(attempt);
     curl_easy_cleanup(attempt->easy);
+    curl_url_cleanup(attempt->url);
     curl_slist_free_all(attempt->parent_fields);
+}
+
+/* Given text, libcurl would parse and print it anew for each request. */
+static bool set_url(struct attempt *attempt, const struct route *route)
+{
+    if (attempt->url && route->secure == attempt->route.secure &&
+        authority_equal(&route->target, &attempt->route.target))
+        return true;
+    char text[sizeof "https://" + AUTHORITY_TEXT_SIZE];
+    authority_format(&route->target, stpcpy(text, route->secure ? "https://" : "http://"));
+    curl_url_cleanup(attempt->url);
+    attempt->url = curl_url();
+    /* 7.88 takes the text for a repeat, and would otherwise keep that of the former target. */
+    return attempt->url && curl_url_set(attempt->url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+           curl_easy_setopt(attempt->easy, CURLOPT_CURLU, attempt->url) == CURLE_OK &&
+           curl_easy_setopt(attempt->easy, CURLOPT_URL, text) == CURLE_OK;
 }
 
 /* The CONNECT to a parent carries Via, so that a parent that leads back here is found out. */
@@ -87,19 +104,18 @@ bool attempt_aim(struct attempt *attempt, const struct route *route, const char 
     /* Node tunnels plain HTTP too. */
     bool is_https = route->secure || (route->is_tunnel && route->target.port != 80);
     const char *parent = config_parent_for(config, &route->target, is_https);
+    if (!set_url(attempt, route))
+        return false;
     attempt->route = *route;
     attempt->has_parent = parent != NULL;
     attempt->has_http_parent = parent && strncmp(parent, "http:", strlen("http:")) == 0;
 
-    char url[sizeof "https://" + AUTHORITY_TEXT_SIZE];
-    authority_format(&route->target, stpcpy(url, route->secure ? "https://" : "http://"));
     curl_easy_setopt(attempt->easy, CURLOPT_CONNECTTIMEOUT_MS,
                      (long)MAX(1, config->timeouts.connect / MILLISECOND));
     curl_easy_setopt(
         attempt->easy, CURLOPT_SHARE,
         name_caches_get(&attempt->upstream->name_caches, parent ?: route->target.name));
     return set_parent_fields(attempt, via) &&
-           curl_easy_setopt(attempt->easy, CURLOPT_URL, url) == CURLE_OK &&
            curl_easy_setopt(attempt->easy, CURLOPT_PROXY, parent ? parent : "") == CURLE_OK;
 }
 

@@ -13,6 +13,7 @@ struct attempt {
     bool is_pooled;
 
     struct route route;
+    CURLU *url; /* of the route */
     bool has_parent, has_http_parent;
     struct socket *opened;
     struct curl_slist *parent_fields;

@@ -1,9 +1,9 @@
 #include "base/descriptors.h"
 #include "base/stream.h"
 #include "upstream/private.h"
+#include "upstream/read_ahead.h"
 
 #include <errno.h>
-#include <openssl/ssl.h>
 #include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -24,6 +24,7 @@ struct socket {
     bool is_wanted, is_kept, is_reusable;
     bool is_pooled; /* it has carried a request, and is known by its ends */
     struct ends ends;
+    struct read_ahead ahead;
     UT_hash_handle by_fd, by_ends;
     struct socket **opened; /* the list that it is on; with neither, it is the resolver's */
     struct socket *prev, *next;
@@ -61,6 +62,7 @@ static void forget(struct socket *socket)
 {
     struct sockets *sockets = &socket->upstream->sockets;
     ev_io_stop(socket->upstream->loop->ev, &socket->watcher);
+    read_ahead_end(&socket->ahead);
     HASH_DELETE(by_fd, sockets->by_fd, socket);
     if (socket->is_pooled)
         HASH_DELETE(by_ends, sockets->by_ends, socket);
@@ -95,7 +97,7 @@ int sockets_open(struct upstream *upstream, const struct curl_sockaddr *address,
 
     /* When libcurl has just closed this number, it believes that it is still being watched. */
     struct socket *socket = find(upstream, fd);
-    int events = socket && socket->is_wanted ? socket->watcher.events & (EV_READ | EV_WRITE) : 0;
+    int events = socket && socket->is_wanted ? watched_events(&socket->watcher) : 0;
     if (socket)
         forget(socket);
     socket = remember(upstream, fd);
@@ -139,6 +141,7 @@ void sockets_watch(struct upstream *upstream, int fd, int events)
         ev_io_set(&socket->watcher, fd, 0);
     socket->is_wanted = true;
     loop_watch(upstream->loop, &socket->watcher, events);
+    read_ahead_report(&socket->ahead);
 }
 
 void sockets_unwatch(struct upstream *upstream, int fd)
@@ -172,7 +175,7 @@ static bool has_ends(const struct socket *socket, const struct ends *ends)
            local.port == ends->local_port;
 }
 
-static bool add_to_pool(struct socket *socket, const struct ends *ends)
+static bool add_to_pool(struct socket *socket, const struct ends *ends, CURL *easy)
 {
     socket->ends = *ends;
     HASH_ADD(by_ends, socket->upstream->sockets.by_ends, ends, sizeof *ends, socket);
@@ -181,6 +184,11 @@ static bool add_to_pool(struct socket *socket, const struct ends *ends)
     DL_DELETE(*socket->opened, socket);
     socket->opened = NULL;
     socket->is_pooled = true;
+
+    struct curl_tlssessioninfo *tls = NULL;
+    curl_easy_getinfo(easy, CURLINFO_TLS_SSL_PTR, &tls);
+    if (tls && tls->internals)
+        read_ahead_begin(&socket->ahead, tls->internals, socket->upstream->loop, &socket->watcher);
     return true;
 }
 
@@ -199,14 +207,11 @@ static void claim_place(struct socket *socket, CURL *easy)
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)!socket->is_reusable);
 }
 
-static bool has_unread_bytes(const struct socket *socket, CURL *easy)
+static bool has_unread_bytes(const struct socket *socket)
 {
     char byte = 0;
-    if (recv(socket->fd, &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN)
-        return true;
-    struct curl_tlssessioninfo *tls = NULL;
-    curl_easy_getinfo(easy, CURLINFO_TLS_SSL_PTR, &tls);
-    return tls && tls->internals && SSL_has_pending(tls->internals);
+    return read_ahead_has_bytes(&socket->ahead) || recv(socket->fd, &byte, 1, MSG_PEEK) >= 0 ||
+           errno != EAGAIN;
 }
 
 bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
@@ -219,13 +224,14 @@ bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
             continue;
         if (shares_pool)
             claim_place(socket, easy);
-        return add_to_pool(socket, &ends);
+        return add_to_pool(socket, &ends, easy);
     }
 
     HASH_FIND(by_ends, upstream->sockets.by_ends, &ends, sizeof ends, socket);
-    if (!socket || !has_unread_bytes(socket, easy))
+    if (!socket || !has_unread_bytes(socket))
         return socket != NULL;
     socket_reset(socket->fd);
+    read_ahead_let_go(&socket->ahead);
     /* Its port is free for the next connection. */
     forget(socket);
     return false;

@@ -1,7 +1,8 @@
 #include "upstream/transfer_private.h"
 
 enum {
-    RECEIVE_SIZE = 128 * 1024,
+    /* libcurl allocates this, and a byte, for each request. Past 128 KiB mimalloc is slower. */
+    RECEIVE_SIZE = 128 * 1024 - 64,
     UPLOAD_SEND_SIZE = 128 * 1024,
     UPLOAD_BACKLOG = 128 * 1024,
 };
