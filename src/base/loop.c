@@ -135,6 +135,16 @@ void loop_post(struct loop *loop, struct task *task)
     pthread_mutex_unlock(&loop->mail_lock);
 }
 
+nanos loop_now(struct loop *loop)
+{
+    unsigned turn = ev_iteration(loop->ev);
+    if (turn != loop->timed_turn || !loop->turn_time) {
+        loop->timed_turn = turn;
+        loop->turn_time = clock_now();
+    }
+    return loop->turn_time;
+}
+
 void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay)
 {
     ev_timer_stop(loop->ev, timer);

@@ -23,6 +23,8 @@ struct loop {
     ev_prepare before_sleep;
     ev_idle stay_awake;
     ev_periodic clock_watch;
+    unsigned timed_turn;
+    nanos turn_time;
 
     pthread_mutex_t mail_lock;
     struct task *mail;
@@ -38,6 +40,9 @@ void loop_cancel(struct loop *loop, struct task *task);
 
 /* From any thread, while the loop exists. A posted task cannot be cancelled. */
 void loop_post(struct loop *loop, struct task *task);
+
+/* A moment in the present turn of the loop: exact enough for time-outs, and read once a turn. */
+nanos loop_now(struct loop *loop);
 
 /* Starts or restarts a timer that fires once. */
 void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay);

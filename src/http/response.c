@@ -19,10 +19,11 @@ static bool refuse(struct fault *fault, const char *what)
 
 size_t response_head_length(const char *text, size_t size)
 {
-    for (size_t i = 1; i < size; i++)
-        if (text[i] == '\n' &&
-            (text[i - 1] == '\n' || (i >= 2 && text[i - 1] == '\r' && text[i - 2] == '\n')))
+    for (const char *c = text; size > 0 && (c = memchr(c, '\n', size - (size_t)(c - text))); c++) {
+        size_t i = (size_t)(c - text);
+        if (i >= 1 && (c[-1] == '\n' || (i >= 2 && c[-1] == '\r' && c[-2] == '\n')))
             return i + 1;
+    }
     return 0;
 }
 

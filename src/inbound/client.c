@@ -30,7 +30,7 @@ void client_suspend(struct client *client)
 {
     if (!client->is_suspended)
         MHD_suspend_connection(client->connection);
-    client->is_suspended = true;
+    shard_set_suspended(client, true);
 }
 
 /* Resuming a connection that is not suspended would cancel its next suspension. */
@@ -41,7 +41,7 @@ void client_resume(struct client *client)
     shard_rouse(client);
     if (client->is_suspended)
         MHD_resume_connection(client->connection);
-    client->is_suspended = false;
+    shard_set_suspended(client, false);
     shard_run_soon(client->shard);
 }
 
@@ -59,7 +59,7 @@ void client_doze(struct client *client)
 /* Deadlines move with every request, nearly always later; the timer follows only when it must. */
 void client_set_deadline(struct client *client, nanos delay)
 {
-    client->deadline = delay == NEVER ? NEVER : clock_now() + delay;
+    client->deadline = delay == NEVER ? NEVER : loop_now(client->inbound->loop) + delay;
     if (client->deadline < client->timer_due) {
         client->timer_due = client->deadline;
         loop_set_timer(client->inbound->loop, &client->timer, delay);

@@ -101,6 +101,7 @@ struct request {
 
 bool shard_add(struct client *client);
 void shard_remove(struct client *client);
+void shard_set_suspended(struct client *client, bool is_suspended);
 void shard_run_soon(struct shard *shard);
 /* A request has moved on, so the daemon is not being run in vain. */
 void shard_note_progress(struct shard *shard);

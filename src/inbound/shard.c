@@ -22,7 +22,7 @@ struct shard {
     struct inbound *inbound;
     struct MHD_Daemon *daemon;
     struct shard **with_room; /* the list that it is on while it has room */
-    unsigned count;
+    unsigned count, suspended;
     struct client *drowsy;
     ev_io watcher;
     struct task run;
@@ -84,8 +84,15 @@ static void run(struct task *task)
     MHD_UNSIGNED_LONG_LONG wait = 0;
     if (shard->count == 0 && shard != *shard->with_room)
         destroy(shard);
-    else if (MHD_get_timeout(shard->daemon, &wait) == MHD_YES && wait == 0)
+    else if (shard->suspended < shard->count && MHD_get_timeout(shard->daemon, &wait) == MHD_YES &&
+             wait == 0)
         run_again(shard);
+}
+
+void shard_set_suspended(struct client *client, bool is_suspended)
+{
+    client->shard->suspended += (unsigned)(is_suspended - client->is_suspended);
+    client->is_suspended = is_suspended;
 }
 
 void shard_note_progress(struct shard *shard)
@@ -185,9 +192,9 @@ void shard_remove(struct client *client)
     shard_rouse(client);
     if (shard->count-- == SHARD_SIZE)
         DL_APPEND(*shard->with_room, shard);
+    shard_set_suspended(client, false);
     client->shard = NULL;
     client->connection = NULL;
-    client->is_suspended = false;
 }
 
 void shards_free(struct inbound *inbound)

@@ -180,7 +180,7 @@ static bool read_header_line(struct transfer *transfer, const char *line, size_t
         free(response);
         return false;
     }
-    now->last_moved = clock_now();
+    now->last_moved = loop_now(transfer->attempt.upstream->loop);
     now->has_final_head = response->status >= 200;
     return now->events->on_head(now->owner, response, fault);
 }
@@ -265,7 +265,7 @@ struct transfer *transfer_start(struct upstream *upstream, const struct order *o
         /* After a chunked upload, a handle of libcurl 7.88 would write outside its buffer. */
         .is_spent = order->pool || order->head->framing == FRAMING_CHUNKED,
         .upload_ended = order->head->framing == FRAMING_NONE,
-        .last_moved = clock_now(),
+        .last_moved = loop_now(upstream->loop),
     };
     transfer->heads.answers_head = strcmp(order->head->method, "HEAD") == 0;
     buffer_drop(&transfer->heads.text, buffer_size(&transfer->heads.text));

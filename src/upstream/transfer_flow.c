@@ -16,7 +16,7 @@ static size_t on_body(char *data, size_t one UNUSED, size_t size, void *context)
         transfer->now.paused |= CURLPAUSE_RECV;
         return CURL_WRITEFUNC_PAUSE;
     }
-    transfer->now.last_moved = clock_now();
+    transfer->now.last_moved = loop_now(transfer->attempt.upstream->loop);
     return size;
 }
 
@@ -30,7 +30,7 @@ static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *cont
         return CURL_READFUNC_PAUSE;
     }
     now->upload_began = true;
-    now->last_moved = clock_now();
+    now->last_moved = loop_now(transfer->attempt.upstream->loop);
     if (now->sender_waits && now->owner && buffer_size(&now->upload) < UPLOAD_BACKLOG) {
         now->sender_waits = false;
         now->events->on_room(now->owner);
