@@ -24,9 +24,10 @@ AC_ARG_WITH([sanitizer],
   [AC_SUBST([SANITIZE], ["-fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
 
 dnl libcurl and libmicrohttpd allocate some hundred times for each request. A sanitizer brings its
-dnl own allocator.
+dnl own allocator. With link-time optimisation, the linker would take mimalloc for unneeded.
 AS_IF([test -z "$SANITIZE"],
-  [AC_CHECK_LIB([mimalloc], [mi_version], [AC_SUBST([ALLOCATOR], [-lmimalloc])],
+  [AC_CHECK_LIB([mimalloc], [mi_version],
+                [AC_SUBST([ALLOCATOR], ["-Wl,--push-state,--no-as-needed -lmimalloc -Wl,--pop-state"])],
                 [AC_MSG_ERROR([mimalloc is required])])])
 
 dnl Under the prefix by default, where systemd also looks for /usr and /usr/local.

@@ -16,8 +16,9 @@ static void destroy(struct client *client)
 {
     struct inbound *inbound = client->inbound;
     void *caller = client->caller;
+    tls_stop_watching(client);
     if (client->owns_socket)
-        stream_close(&client->stream);
+        close(client->stream.fd);
     ev_timer_stop(inbound->loop->ev, &client->timer);
     DL_DELETE(inbound->clients, client);
     tls_free(client->tls);
@@ -45,13 +46,25 @@ void client_resume(struct client *client)
     shard_run_soon(client->shard);
 }
 
+/* After a resume, libmicrohttpd takes a socket to be both readable and writable. */
+void client_nudge(struct client *client)
+{
+    if (client->is_suspended && (client->stage == CLIENT_BUSY || client->stage == CLIENT_CLOSES))
+        return;
+    client_suspend(client);
+    client_resume(client);
+}
+
 /* It waits for its response, or libmicrohttpd has parsed all that it has and it rests. */
 void client_doze(struct client *client)
 {
     if (client->stage == CLIENT_RESTS) {
-        if (client->tls && tls_has_input(client->tls))
+        if (!client->tls)
+            client_listen(client);
+        else if (!tls_has_input(client->tls))
+            tls_await(client, EV_READ);
+        else
             return;
-        client_listen(client);
     }
     client_suspend(client);
 }

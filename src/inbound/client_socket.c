@@ -71,7 +71,7 @@ struct stream client_give_up_socket(struct client *client)
 {
     client->stage = CLIENT_CLOSES;
     client_set_deadline(client, NEVER);
-    if (!client->owns_socket)
+    if (!client->owns_socket || client->tls)
         client_poll(client, EPOLL_CTL_DEL, 0);
     if (client->tls)
         return client->stream;

@@ -8,4 +8,4 @@ libheadgate_a_SOURCES += \
 	src/inbound/request.c \
 	src/inbound/shard.c \
 	src/inbound/takeover.c \
-	src/inbound/tls.c
+	src/inbound/tls.c src/inbound/tls_private.h src/inbound/tls_transport.c

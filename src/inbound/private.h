@@ -8,7 +8,8 @@
  *   request.c        reading a request
  *   reply.c          a response, sent by libmicrohttpd
  *   direct.c         the responses that libmicrohttpd cannot send
- *   tls.c            an inspected connection's TLS
+ *   tls.c            an inspected connection's TLS session
+ *   tls_transport.c  its socket, which libmicrohttpd never has
  *   takeover.c       getting the socket back for a tunnel
  */
 #pragma once
@@ -114,6 +115,8 @@ void client_on_connection(void *context, struct MHD_Connection *connection, void
                           enum MHD_ConnectionNotificationCode code);
 void client_suspend(struct client *client);
 void client_resume(struct client *client);
+/* Tells libmicrohttpd that the socket is ready, unless the connection waits for something else. */
+void client_nudge(struct client *client);
 void client_doze(struct client *client);
 void client_enter(struct client *client, enum client_stage stage);
 void client_set_deadline(struct client *client, nanos delay);
@@ -165,8 +168,12 @@ gnutls_certificate_retrieve_function3 tls_give_certificate;
 /* libmicrohttpd has made the client's session, which becomes the layer of the client's stream.
  * Closing that stream closes the client. */
 void tls_attach(struct client *client);
-/* Saves a write when another record is certain to follow at once. */
-void tls_hold_next_record(struct tls *tls);
+/* Asks for a client_nudge when one of these libev events comes. */
+void tls_await(struct client *client, int events);
+void tls_stop_watching(struct client *client);
+/* This much is certain to be sent without a pause, so it may be gathered into fewer writes. `tls`
+ * may be NULL. */
+void tls_expect(struct tls *tls, bool head, size_t body_size);
 /* Between these two, whatever is sent is dropped, and the client notices no gap. */
 void tls_mute(struct tls *tls);
 void tls_unmute(struct tls *tls);

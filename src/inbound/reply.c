@@ -166,6 +166,7 @@ static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, si
 
     size_t size = buffer_take(&request->body, into, room);
     if (size > 0) {
+        tls_expect(client->tls, false, size);
         reply_offer_room(request);
         return (ssize_t)size;
     }
@@ -241,8 +242,9 @@ enum MHD_Result reply_queue(struct request *request)
     struct MHD_Response *reply = create_reply(request);
     bool may_stay = client_may_stay(request->client);
     request->stays_open = may_stay && request->head.is_persistent && !ends_by_closing(request);
-    if (request->client->tls && buffer_size(&request->body) > 0)
-        tls_hold_next_record(request->client->tls);
+    /* Only so much of the body is certain to follow the head; read_body tells of the rest. */
+    size_t size = buffer_size(&request->body);
+    tls_expect(request->client->tls, true, is_all_here(request) ? size : MIN(size, 1));
     if (reply && !may_stay)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     return reply_submit(request, request->response->status, reply);

@@ -6,6 +6,7 @@
 #include "inbound/private.h"
 
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <utlist.h>
 
 static const nanos NAP = 20 * MILLISECOND;
@@ -173,10 +174,11 @@ bool shard_add(struct client *client)
 
     /* libmicrohttpd insists on an address, which nothing here asks it for. */
     static const struct sockaddr_in unused = {.sin_family = AF_INET};
-    client->owns_socket = false;
+    int fd = client->tls ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : client->stream.fd;
+    client->owns_socket = client->tls != NULL;
     inbound->arriving = client;
-    if (MHD_add_connection(shard->daemon, client->stream.fd, (const struct sockaddr *)&unused,
-                           sizeof unused) != MHD_YES)
+    if (fd < 0 || MHD_add_connection(shard->daemon, fd, (const struct sockaddr *)&unused,
+                                     sizeof unused) != MHD_YES)
         return false;
 
     client->shard = shard;
