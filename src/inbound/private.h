@@ -152,6 +152,8 @@ enum MHD_Result request_on_step(void *context, struct MHD_Connection *connection
 void request_on_completed(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_RequestTerminationCode code);
 
+/* Sends 100 Continue if the client waits for it. */
+void reply_continue(struct request *request);
 enum MHD_Result reply_queue(struct request *request);
 /* Adds the response's fields, queues it and lets go of it. */
 enum MHD_Result reply_submit(struct request *request, unsigned status, struct MHD_Response *reply);

@@ -34,6 +34,16 @@ static bool must_go_directly(const struct request *request, const struct respons
     return request->upload != UPLOAD_DONE || !request->is_valid || lacks_framing || !fits;
 }
 
+void reply_continue(struct request *request)
+{
+    if (!request->head.expects_continue || request->head.is_http_1_0)
+        return;
+    if (buffer_append_text(&request->direct, "HTTP/1.1 100 Continue\r\n\r\n"))
+        wake(request);
+    else
+        request_drop(request);
+}
+
 static void send_interim(struct request *request, struct response *response)
 {
     bool is_wanted = !request->head.is_http_1_0 && buffer_size(&request->direct) < LARGEST_HEAD &&

@@ -128,6 +128,14 @@ static bool will_decode_chunks(struct MHD_Connection *connection)
     return coding && strcasecmp(coding, "chunked") == 0;
 }
 
+/* libmicrohttpd's 100 Continue could come after an early response, so reply_continue sends it. */
+static void hide_expectation(const struct fields *fields)
+{
+    const struct field *expect = fields_find(fields, "Expect");
+    if (expect && text_is(expect->value, expect->value_length, "100-continue"))
+        *(char *)expect->value = '-';
+}
+
 static bool read_head(struct request *request, const char *url, const char *method,
                       const char *version, struct fault *fault)
 {
@@ -151,6 +159,7 @@ static bool read_head(struct request *request, const char *url, const char *meth
     if (head->framing == FRAMING_CHUNKED && !will_decode_chunks(client->connection))
         return fault_set(fault, OUTCOME_BAD_REQUEST, "Transfer-Encoding ends in white space");
 
+    hide_expectation(&fields.list);
     request->pool_used = pool_used(request, &fields.list);
     client->bytes_parsed += head->size + head->length;
     client->is_uncounted |= head->framing == FRAMING_CHUNKED;
@@ -190,10 +199,10 @@ static enum MHD_Result suspend(struct request *request)
     return MHD_YES;
 }
 
-/* Returning unsuspended from here lets libmicrohttpd send 100 Continue and read the body. */
+/* Returning unsuspended from here lets libmicrohttpd read the body. */
 static enum MHD_Result before_body(struct request *request)
 {
-    if (!request->wants_body || request->response)
+    if (!request->wants_body || request->end != REPLY_GOES_ON)
         return suspend(request);
     request->upload = UPLOAD_FLOWS;
     return MHD_YES;
@@ -263,6 +272,8 @@ enum MHD_Result request_on_step(void *context UNUSED, struct MHD_Connection *con
 
 void request_read_body(struct request *request)
 {
+    if (request->upload == UPLOAD_NOT_BEGUN && !request->wants_body)
+        reply_continue(request);
     request->wants_body = true;
     if (request->upload != UPLOAD_DONE && request->end == REPLY_GOES_ON)
         client_resume(request->client);

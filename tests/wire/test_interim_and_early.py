@@ -125,6 +125,22 @@ def test_an_origin_may_answer_while_it_reads(link):
     assert link.answer(chunked()).body == b"onetwo"
 
 
+@pytest.mark.parametrize("fields", [{}, {"Expect": "100-continue"}], ids=["unasked", "invited"])
+def test_an_answer_that_overtakes_the_upload_does_not_stop_it(route, fields):
+    def echo(wire):
+        wire.send(response(200, {"Transfer-Encoding": "chunked", "Connection": "close"}, None))
+        wire.send(chunked(wire.read_request().body))
+
+    origin = route.raw_origin(echo)
+    # Among many at once, some answers are there before their bodies have been asked for.
+    clients = [route.connect(origin) for _ in range(30)]
+    for client in clients:
+        client.request("PUT", "/", {"Content-Length": 7, **fields}).send("content")
+    for client in clients:
+        seen = client.read_response()
+        assert (seen.body, len(seen.interim)) == (b"content", len(fields))
+
+
 def test_an_origin_that_dies_during_an_upload_is_a_502(link):
     sending = in_background(link.client.request, "PUT", "/", (), bytes(20_000_000))
     link.upstream.read_head()
