@@ -3,17 +3,29 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool is_token_byte(unsigned char c)
+/* Every byte of every head passes through one of these. */
+static const bool token_bytes[UINT8_MAX + 1] = {
+    ['0' ... '9'] = true,  ['A' ... 'Z'] = true, ['a' ... 'z'] = true, ['!'] = true,
+    ['#' ... '\''] = true, ['*'] = true,         ['+'] = true,         ['-'] = true,
+    ['.'] = true,          ['^' ... '`'] = true, ['|'] = true,         ['~'] = true,
+};
+static const bool value_bytes[UINT8_MAX + 1] = {
+    ['\t'] = true,
+    [' ' ... '~'] = true,
+    [0x80 ... UINT8_MAX] = true,
+};
+
+static bool consists_of(const bool bytes[UINT8_MAX + 1], const char *text, size_t length)
 {
-    return (isascii(c) && isalnum(c)) || c == '-' || (c && strchr("!#$%&'*+.^_`|~", c));
+    bool all = true;
+    for (size_t i = 0; i < length; i++)
+        all &= bytes[(uint8_t)text[i]];
+    return all;
 }
 
 bool is_token(const char *text, size_t length)
 {
-    for (size_t i = 0; i < length; i++)
-        if (!is_token_byte((unsigned char)text[i]))
-            return false;
-    return length > 0;
+    return length > 0 && consists_of(token_bytes, text, length);
 }
 
 bool parse_decimal(const char *text, size_t length, uint64_t *number)
@@ -29,11 +41,11 @@ bool parse_decimal(const char *text, size_t length, uint64_t *number)
 
 static void trim(const char **text, size_t *length)
 {
-    while (*length > 0 && isblank((unsigned char)**text)) {
+    while (*length > 0 && is_blank(**text)) {
         ++*text;
         --*length;
     }
-    while (*length > 0 && isblank((unsigned char)(*text)[*length - 1]))
+    while (*length > 0 && is_blank((*text)[*length - 1]))
         --*length;
 }
 
@@ -44,20 +56,8 @@ void field_trim(struct field *field)
 
 bool field_is_valid(const struct field *field)
 {
-    bool has_control = false;
-    for (size_t i = 0; i < field->value_length; i++) {
-        unsigned char c = (unsigned char)field->value[i];
-        has_control |= (c < ' ' && c != '\t') || c == 0x7f;
-    }
-    return !has_control && is_token(field->name, field->name_length);
-}
-
-const struct field *fields_find(const struct fields *fields, const char *name)
-{
-    for (size_t i = 0; i < fields->count; i++)
-        if (field_is(&fields->at[i], name))
-            return &fields->at[i];
-    return NULL;
+    return is_token(field->name, field->name_length) &&
+           consists_of(value_bytes, field->value, field->value_length);
 }
 
 bool field_next_member(struct field *rest, const char **member, size_t *length)

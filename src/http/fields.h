@@ -35,6 +35,11 @@ static inline bool field_is(const struct field *field, const char *name)
     return text_is(field->name, field->name_length, name);
 }
 
+static inline bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
 bool is_token(const char *text, size_t length);
 /* Digits only, and small enough to be a file size. */
 bool parse_decimal(const char *text, size_t length, uint64_t *number);
@@ -43,7 +48,13 @@ void field_trim(struct field *field);
 bool field_is_valid(const struct field *field);
 
 /* The first field of that name, or NULL. */
-const struct field *fields_find(const struct fields *fields, const char *name);
+static inline const struct field *fields_find(const struct fields *fields, const char *name)
+{
+    for (size_t i = 0; i < fields->count; i++)
+        if (field_is(&fields->at[i], name))
+            return &fields->at[i];
+    return NULL;
+}
 
 /* Whether any field of that name has this member in its comma-separated list. */
 bool fields_list(const struct fields *fields, const char *name, const char *member);

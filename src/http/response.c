@@ -86,7 +86,7 @@ static bool parse_status_line(struct response *response, struct lines *lines, st
 static bool parse_field(char *line, size_t length, struct field *field, struct fault *fault)
 {
     char *colon = memchr(line, ':', length);
-    if (!colon || isblank((unsigned char)line[0]))
+    if (!colon || is_blank(line[0]))
         return refuse(fault, "a folded line, or one that is not a field");
     size_t before_colon = (size_t)(colon - line);
     *field = (struct field){line, colon + 1, before_colon, length - before_colon - 1};
@@ -94,7 +94,7 @@ static bool parse_field(char *line, size_t length, struct field *field, struct f
 
     /* Space before the colon is to be removed (RFC 9112, 5.1), but it hides a field from libcurl,
      * which would then frame the body differently. */
-    while (field->name_length > 0 && isblank((unsigned char)line[field->name_length - 1]))
+    while (field->name_length > 0 && is_blank(line[field->name_length - 1]))
         field->name_length--;
     if (field->name_length < before_colon &&
         (field_is(field, "Content-Length") || field_is(field, "Transfer-Encoding")))

@@ -80,7 +80,7 @@ static bool is_filler(const char *from, const char *to, const char *head_end)
     if (from > to || to > head_end)
         return false;
     for (; from < to; from++)
-        if (*from != '\0' && *from != ' ' && *from != '\t')
+        if (*from != '\0' && !is_blank(*from))
             return false;
     return true;
 }

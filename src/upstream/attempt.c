@@ -38,6 +38,7 @@ bool attempt_init(struct attempt *attempt, struct upstream *upstream, bool is_po
     attempt->upstream = upstream;
     attempt->easy = easy;
     attempt->is_pooled = is_pooled;
+    attempt->generation = upstream->generation;
     attempt->on_end = on_end;
 
     curl_easy_setopt(easy, CURLOPT_PRIVATE, attempt);
@@ -48,6 +49,8 @@ bool attempt_init(struct attempt *attempt, struct upstream *upstream, bool is_po
     /* A paused HTTP/2 stream would be buffered by the tens of megabytes. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
+                     (long)MAX(1, upstream->config->timeouts.connect / MILLISECOND));
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, attempt);
@@ -70,22 +73,6 @@ void attempt_destroy(struct attempt *attempt)
     curl_slist_free_all(attempt->parent_fields);
 }
 
-/* Given text, libcurl would parse and print it anew for each request. */
-static bool set_url(struct attempt *attempt, const struct route *route)
-{
-    if (attempt->url && route->secure == attempt->route.secure &&
-        authority_equal(&route->target, &attempt->route.target))
-        return true;
-    char text[sizeof "https://" + AUTHORITY_TEXT_SIZE];
-    authority_format(&route->target, stpcpy(text, route->secure ? "https://" : "http://"));
-    curl_url_cleanup(attempt->url);
-    attempt->url = curl_url();
-    /* 7.88 takes the text for a repeat, and would otherwise keep that of the former target. */
-    return attempt->url && curl_url_set(attempt->url, CURLUPART_URL, text, 0) == CURLUE_OK &&
-           curl_easy_setopt(attempt->easy, CURLOPT_CURLU, attempt->url) == CURLE_OK &&
-           curl_easy_setopt(attempt->easy, CURLOPT_URL, text) == CURLE_OK;
-}
-
 /* The CONNECT to a parent carries Via, so that a parent that leads back here is found out. */
 static bool set_parent_fields(struct attempt *attempt, const char *via)
 {
@@ -98,25 +85,43 @@ static bool set_parent_fields(struct attempt *attempt, const char *via)
     return listed;
 }
 
-bool attempt_aim(struct attempt *attempt, const struct route *route, const char *via)
+/* Given only text, libcurl would parse and print it for each request. Given only the parsed URL,
+ * 7.88 would send a repeat to the handle's former target. */
+static bool set_url(struct attempt *attempt)
 {
-    const struct config *config = attempt->upstream->config;
+    const struct route *route = &attempt->route;
+    char text[sizeof "https://" + AUTHORITY_TEXT_SIZE];
+    authority_format(&route->target, stpcpy(text, route->secure ? "https://" : "http://"));
+    curl_url_cleanup(attempt->url);
+    attempt->url = curl_url();
+    return attempt->url && curl_url_set(attempt->url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+           curl_easy_setopt(attempt->easy, CURLOPT_CURLU, attempt->url) == CURLE_OK &&
+           curl_easy_setopt(attempt->easy, CURLOPT_URL, text) == CURLE_OK;
+}
+
+static bool set_way(struct attempt *attempt)
+{
+    const struct route *route = &attempt->route;
     /* Node tunnels plain HTTP too. */
     bool is_https = route->secure || (route->is_tunnel && route->target.port != 80);
-    const char *parent = config_parent_for(config, &route->target, is_https);
-    if (!set_url(attempt, route))
-        return false;
-    attempt->route = *route;
+    const char *parent = config_parent_for(attempt->upstream->config, &route->target, is_https);
     attempt->has_parent = parent != NULL;
     attempt->has_http_parent = parent && strncmp(parent, "http:", strlen("http:")) == 0;
-
-    curl_easy_setopt(attempt->easy, CURLOPT_CONNECTTIMEOUT_MS,
-                     (long)MAX(1, config->timeouts.connect / MILLISECOND));
     curl_easy_setopt(
         attempt->easy, CURLOPT_SHARE,
         name_caches_get(&attempt->upstream->name_caches, parent ?: route->target.name));
-    return set_parent_fields(attempt, via) &&
+    return set_url(attempt) &&
            curl_easy_setopt(attempt->easy, CURLOPT_PROXY, parent ? parent : "") == CURLE_OK;
+}
+
+bool attempt_aim(struct attempt *attempt, const struct route *route, const char *via)
+{
+    const struct route *former = &attempt->route;
+    bool is_same_way = attempt->url && route->secure == former->secure &&
+                       route->is_tunnel == former->is_tunnel &&
+                       authority_equal(&route->target, &former->target);
+    attempt->route = *route;
+    return (is_same_way || set_way(attempt)) && set_parent_fields(attempt, via);
 }
 
 bool attempt_start(struct attempt *attempt)

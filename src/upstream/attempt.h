@@ -11,6 +11,7 @@ struct attempt {
     /* Optional. libcurl, from within which this is called, has stopped waiting on a socket. */
     void (*on_unwatched)(struct attempt *attempt);
     bool is_pooled;
+    unsigned generation; /* of the settings that it was made with */
 
     struct route route;
     CURLU *url; /* of the route */

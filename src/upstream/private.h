@@ -12,6 +12,7 @@
 struct upstream {
     struct loop *loop;
     struct config *config;
+    unsigned generation; /* counts the settings */
     CURLM *multi;
     ev_timer timer;
     struct task kick;

@@ -21,6 +21,7 @@ struct socket {
     ev_io watcher;
     struct upstream *upstream;
     int fd;
+    unsigned generation; /* of the settings when it was opened */
     bool is_wanted, is_kept, is_reusable;
     bool is_pooled; /* it has carried a request, and is known by its ends */
     struct ends ends;
@@ -79,6 +80,7 @@ static struct socket *remember(struct upstream *upstream, int fd)
         return NULL;
     socket->upstream = upstream;
     socket->fd = fd;
+    socket->generation = upstream->generation;
     ev_io_init(&socket->watcher, on_ready, fd, 0);
     HASH_ADD(by_fd, upstream->sockets.by_fd, fd, sizeof fd, socket);
     if (socket->by_fd.tbl)
@@ -214,6 +216,11 @@ static bool has_unread_bytes(const struct socket *socket)
            errno != EAGAIN;
 }
 
+static bool has_old_trust(const struct socket *socket)
+{
+    return socket->ahead.tls && socket->generation != socket->upstream->generation;
+}
+
 bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
                  const struct endpoint *peer, uint16_t local_port, bool shares_pool)
 {
@@ -228,7 +235,7 @@ bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
     }
 
     HASH_FIND(by_ends, upstream->sockets.by_ends, &ends, sizeof ends, socket);
-    if (!socket || !has_unread_bytes(socket))
+    if (!socket || !(has_unread_bytes(socket) || has_old_trust(socket)))
         return socket != NULL;
     socket_reset(socket->fd);
     read_ahead_let_go(&socket->ahead);

@@ -41,8 +41,8 @@ void sockets_apply_pool_limit(struct upstream *upstream, CURL *easy, bool shares
 
 /*
  * Whether a request may be sent on the connection with these ends. libcurl would take what an
- * origin sent after its last response for the answer to the next client; such a connection is
- * reset instead, and libcurl will find it dead.
+ * origin sent after its last response for the answer to the next client, and would go on trusting a
+ * certificate after a reload. Such a connection is reset instead, and libcurl will find it dead.
  */
 bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
                  const struct endpoint *peer, uint16_t local_port, bool shares_pool);

@@ -30,7 +30,8 @@ void transfer_cancel(struct transfer *transfer)
     buffer_free(&transfer->now.upload);
     curl_slist_free_all(transfer->now.trailers);
 
-    if (transfer->now.is_spent || upstream->spare_count == MOST_SPARE) {
+    if (transfer->now.is_spent || transfer->attempt.generation != upstream->generation ||
+        upstream->spare_count == MOST_SPARE) {
         destroy(transfer);
         return;
     }

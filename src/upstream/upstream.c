@@ -96,6 +96,7 @@ void upstream_configure(struct upstream *upstream, struct config *config)
 {
     forget_settings(upstream);
     upstream->config = config_hold(config);
+    upstream->generation++;
 }
 
 void upstream_free(struct upstream *upstream)

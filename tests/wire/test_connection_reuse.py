@@ -1,6 +1,7 @@
 """Connections are kept on both sides, and a kept one never mixes up its users."""
 
 import itertools
+import shutil
 import time
 
 import pytest
@@ -99,6 +100,41 @@ def test_a_get_is_sent_again_when_a_reused_connection_dies(link):
     del link.upstream
     assert link.upstream.read_request().target == "/again"
     assert link.answer(response(body="content")).body == b"content"
+
+
+def test_a_repeat_goes_to_its_own_origin(link, new_link):
+    link.relay(response())
+    other = new_link()
+    other.relay(response())
+    other.forward("GET", "/again")
+    other.upstream.end()
+    del other.upstream
+    assert other.upstream.read_request().target == "/again"
+
+
+@pytest.mark.routes("https", "inspected")
+def test_a_new_connection_resumes_the_last_tls_session(link):
+    link.relay(response(200, {"Connection": "close"}))
+    link.route.proxy.wait_idle()
+    del link.upstream
+    link.relay(response())
+    assert link.upstream.socket.session_reused
+
+
+@pytest.mark.routes("https", "inspected")
+@pytest.mark.parametrize("fields", [{}, {"Connection": "close"}], ids=["kept", "resumed"])
+def test_a_reload_withdraws_trust_from_earlier_connections(route, ca, tmp_path, fields):
+    route.start(upstream={"ca_file": (roots := shutil.copy(ca.file, tmp_path))})
+    origin = route.http_origin(lambda _: response(200, fields), held=True)
+    client = route.connect(origin).request()
+    origin.wait_held(1)
+    shutil.copy(ca.issue("unrelated", self_signed=True), roots)
+    assert route.proxy.command("reload").returncode == 0
+    route.proxy.status()  # which its one worker answers after taking the settings
+    origin.release_all()
+    assert client.read_response().status == 200
+    client.fetch().assert_error(502, "tls_certificate_error")
+    assert len(origin.requests) == 1
 
 
 def test_every_get_has_its_own_allowance_of_repeats(route):
