@@ -42,8 +42,11 @@ class RawOrigin:
         return len(self.wires) + len(waiting.poll(0))
 
     def accept(self):
+        return self._secure(self.accept_without_tls())
+
+    def accept_without_tls(self):
         self.listener.settimeout(PATIENCE)
-        return self._secure(self._accept())
+        return self._accept()
 
     def close(self):
         with contextlib.suppress(OSError):
