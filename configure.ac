@@ -4,6 +4,7 @@ AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
+: "${CFLAGS=-g -O2 -flto=auto -fno-plt}"
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, ROOT
+from harness import BINARY, ROOT, SANITIZER
 
 DIRECTORIES = ["prefix=/usr", "sysconfdir=/etc"]
 
@@ -31,6 +31,12 @@ def root(tmp_path):
     make("install-binPROGRAMS", tmp_path)
     make("install-data", tmp_path)
     return tmp_path
+
+
+@pytest.mark.skipif(SANITIZER is not None, reason="a sanitizer brings its own allocator")
+def test_mimalloc_is_loaded_ahead_of_the_c_library():
+    loaded = run("ldd", BINARY).stdout
+    assert loaded.index("libmimalloc.so") < loaded.index("libc.so")
 
 
 def test_install_and_uninstall(root):
