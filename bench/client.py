@@ -19,13 +19,14 @@ def connect(proxy: Proxy) -> closing[HTTPConnection]:
 
 
 @cache
-def _tls() -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=origins.CA_CERTIFICATE)
+def _tls(proxy: Proxy) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=proxy.trusted_ca())
 
 
 def tunnel(proxy: Proxy) -> closing[HTTPConnection]:
     """TLS to nginx inside a tunnel."""
-    connection = HTTPSConnection(LOOPBACK, proxy.port, timeout=TIMEOUT_SECONDS, context=_tls())
+    connection = HTTPSConnection(LOOPBACK, proxy.port, timeout=TIMEOUT_SECONDS,
+                                 context=_tls(proxy))
     connection.set_tunnel(origins.NAME, origins.TLS_PORT)
     return closing(connection)
 

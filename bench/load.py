@@ -10,6 +10,7 @@ from . import client, origins
 from .lab import Lab
 from .process import Command, Process, expect, wait_until
 from .proxy import Proxy, output_of
+from .sandbox import LOOPBACK
 
 WARM_UP_SECONDS = 0.1
 LARGEST_HEAD = 1024  # with the framing of chunks
@@ -78,26 +79,40 @@ def _expect_forwarded(answered: int, first: int) -> None:
     expect(forwarded >= answered, f"{answered} answers for {forwarded} requests at the origin")
 
 
+def _target(proxy: Proxy, work: Work) -> str:
+    return work.url.removeprefix(work.origin) if proxy.settings.inspect else work.url
+
+
+def _wrk_through(proxy: Proxy, work: Work) -> Command:
+    """wrk cannot open tunnels, so proxychains does that for it. Either dials only the proxy."""
+    if not proxy.settings.inspect:
+        return ["wrk", proxy.url]
+    chain = proxy.write("proxychains.conf", "strict_chain", "proxy_dns", "[ProxyList]",
+                        f"http {LOOPBACK} {proxy.port}")
+    return ["proxychains4", "-q", "-f", chain, "wrk", work.origin]
+
+
 def _probe(proxy: Proxy, work: Work) -> None:
     """wrk counts bytes but does not look at them, so one exchange is compared in full."""
-    with client.connect(proxy) as connection:
+    with (client.tunnel if proxy.settings.inspect else client.connect)(proxy) as connection:
         if work.upload:
             origins.UPLOADED.unlink(missing_ok=True)
             connection.request("PUT", work.url, origins.body(work.size))
             client.expect_answer(connection, b"", status=201)
         else:
-            connection.request("GET", work.url.replace("%d", "0"))
+            connection.request("GET", _target(proxy, work).replace("%d", "0"))
             client.expect_answer(connection, origins.body(work.size))
 
 
 def wrk(lab: Lab, proxy: Proxy, work: Work = Work()) -> WrkRun:
-    """Requests with absolute targets. wrk dials only the proxy, so none can go around it."""
+    """Requests with absolute targets or, if the proxy inspects them, in tunnels."""
     _probe(proxy, work)
     upload = [f"{origins.FILES}{origins.file(work.size)}"] if work.upload else []
     first, cpu = origins.requests_served(), proxy.cpu_seconds()
-    with Process(["wrk", "--threads", "1", "--connections", str(work.connections), "--duration",
-                  "1h", "--timeout", "10s", "--script", Path(__file__).with_name("wrk.lua"),
-                  *work.fields, proxy.url, "--", work.url, str(work.hosts), *upload]) as generator:
+    with Process([*_wrk_through(proxy, work), "--threads", "1", "--connections",
+                  str(work.connections), "--duration", "1h", "--timeout", "10s", "--script",
+                  Path(__file__).with_name("wrk.lua"), *work.fields, "--", _target(proxy, work),
+                  str(work.hosts), *upload]) as generator:
         steady = _steady(lab, proxy, work, generator, first)
         summary = json.loads(generator.interrupt().splitlines()[-1])
     cpu = proxy.cpu_seconds() - cpu
@@ -135,7 +150,7 @@ def _expect_transfers(lines: Sequence[str], proxy: Proxy, work: Work, first: int
 
 
 def tunnelled(lab: Lab, proxy: Proxy, work: Work) -> Steady:
-    """Requests inside CONNECT tunnels, which wrk cannot open."""
+    """Requests inside CONNECT tunnels, from curl."""
     command = _curl(proxy, work, 10**9)
     first = origins.requests_served()
     with Process(command) as generator:

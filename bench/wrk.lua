@@ -1,8 +1,8 @@
--- Makes wrk a proxy's client. Arguments: URL, number of hosts, and a file to PUT.
--- With several hosts, the URL holds %d and each request goes to the next one.
+-- Makes wrk a proxy's client. Arguments: target, number of hosts, and a file to PUT.
+-- With several hosts, the target holds %d and each request goes to the next one.
 
 local function format(url)
-   wrk.headers["Host"] = url:match("//([^/]+)")
+   wrk.headers["Host"] = url:match("//([^/]+)") or wrk.headers["Host"]
    return wrk.format(nil, url)
 end
 

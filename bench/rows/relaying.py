@@ -10,12 +10,12 @@ from ..peers import FORWARD
 from ..proxy import Proxy, Settings
 from ..results import CPU, Figure
 from ..row import Comparison
+from . import forwarding
 
 Measure = Callable[[Lab, Proxy], Sequence[float]]
 
 PER_GIB = "s CPU per GiB"
 INSPECTORS = ("squid", "mitmproxy")
-HALF_OF_EACH = dict.fromkeys(INSPECTORS, 2.0)
 
 
 def cpu_per_gib(origin: str) -> Measure:
@@ -29,6 +29,11 @@ def cpu_per_request(origin: str, keep_alive: bool) -> Measure:
     return lambda lab, proxy: [load.tunnelled(lab, proxy, work).cpu_us]
 
 
+def inspected(name: str, work: str, unit: str, measure: Measure) -> Comparison:
+    return Comparison(name, [Figure(work, unit, dict.fromkeys(INSPECTORS, 2.0))], measure,
+                      INSPECTORS, Settings(inspect=True))
+
+
 ROWS = (
     Comparison("connect", [Figure("CONNECT, bulk", PER_GIB, {"privoxy": 2, "trafficserver": 1.4})],
                cpu_per_gib(origins.HTTP), FORWARD),
@@ -37,9 +42,11 @@ ROWS = (
                cpu_per_gib(origins.HTTPS), FORWARD),
     Comparison("connect-setup", [Figure("New tunnel, TLS handshake and 1 KiB", CPU)],
                cpu_per_request(origins.HTTPS, keep_alive=False), FORWARD),
-    Comparison("inspect", [Figure("Inspected 1 KiB, kept alive", CPU, HALF_OF_EACH)],
-               cpu_per_request(origins.HTTPS, keep_alive=True), INSPECTORS, Settings(inspect=True)),
-    Comparison("inspect-setup", [Figure("Inspected 1 KiB, new connection", CPU, HALF_OF_EACH)],
-               cpu_per_request(origins.HTTPS, keep_alive=False), INSPECTORS,
-               Settings(inspect=True)),
+    inspected("inspect", "Inspected 1 KiB, 64 connections", CPU,
+              forwarding.cpu_per_request(Work(origin=origins.HTTPS))),
+    inspected("inspect-curl", "Inspected 1 KiB, 16 connections from curl", CPU,
+              cpu_per_request(origins.HTTPS, keep_alive=True)),
+    inspected("inspect-setup", "Inspected 1 KiB, new connection", CPU,
+              cpu_per_request(origins.HTTPS, keep_alive=False)),
+    inspected("inspect-bulk", "Inspected, bulk", PER_GIB, cpu_per_gib(origins.HTTPS)),
 )
