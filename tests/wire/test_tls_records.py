@@ -78,8 +78,9 @@ def test_the_start_of_a_sized_body_does_not_wait_for_the_rest(link):
     link.upstream.send(response(200, {"Content-Length": sum(SIZES) + 1}, None))
     link.client.read_head()
     for size in SIZES:
-        in_background(link.upstream.send, bytes(size))
+        sending = in_background(link.upstream.send, bytes(size))
         assert link.client.read(size) == bytes(size)
+        sending.result()
 
 
 def test_a_chunk_does_not_wait_for_the_next(link):
@@ -87,6 +88,7 @@ def test_a_chunk_does_not_wait_for_the_next(link):
     link.upstream.send(IN_CHUNKS)
     link.client.read_head()
     for size in SIZES:
-        in_background(link.upstream.send, chunked(bytes(size), end=False))
+        sending = in_background(link.upstream.send, chunked(bytes(size), end=False))
         while size:
             size -= len(link.client.read_chunk())
+        sending.result()
