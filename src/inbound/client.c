@@ -112,7 +112,8 @@ void client_see_off(struct client *client)
     shard_run_soon(client->shard);
 }
 
-/* libmicrohttpd has no call to close a connection, but it does so when the socket fails. */
+/* libmicrohttpd has no call to close a connection, but it does so when a read or a write fails. The
+ * shutdown also wakes whoever waits on the socket. */
 void client_close(struct client *client)
 {
     if (!client->connection) {

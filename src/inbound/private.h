@@ -176,9 +176,10 @@ void tls_stop_watching(struct client *client);
 /* This much is certain to be sent without a pause, so it may be gathered into fewer writes. `tls`
  * may be NULL. */
 void tls_expect(struct tls *tls, bool head, size_t body_size);
-/* Between these two, whatever is sent is dropped, and the client notices no gap. */
+/* Whatever is sent is dropped, and the client will notice no gap. */
 void tls_mute(struct tls *tls);
-void tls_unmute(struct tls *tls);
+/* Ends the effect of both. */
+void tls_send_freely(struct tls *tls);
 /* Sends close_notify if it is due. `tls` may be NULL. The session is gone by the time that
  * libmicrohttpd reports the connection closed. */
 void tls_say_goodbye(struct tls *tls);

@@ -128,7 +128,8 @@ static bool will_decode_chunks(struct MHD_Connection *connection)
     return coding && strcasecmp(coding, "chunked") == 0;
 }
 
-/* libmicrohttpd's 100 Continue could come after an early response, so reply_continue sends it. */
+/* libmicrohttpd's 100 Continue could come after an early response, so reply_continue sends it.
+ * The field is in its pool, has been noted in the head and is not forwarded. */
 static void hide_expectation(const struct fields *fields)
 {
     const struct field *expect = fields_find(fields, "Expect");
@@ -294,7 +295,7 @@ void request_on_completed(void *context UNUSED, struct MHD_Connection *connectio
     struct client *client = request->client;
     bool is_whole = code == MHD_REQUEST_TERMINATED_COMPLETED_OK && request->queued;
     if (client->tls)
-        tls_unmute(client->tls);
+        tls_send_freely(client->tls);
     if (!is_whole)
         reply_break_off(request);
     else if (!request->stays_open)

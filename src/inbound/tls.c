@@ -53,15 +53,6 @@ int tls_give_certificate(gnutls_session_t session, const struct gnutls_cert_retr
 
 /* The stream, for what is sent and received past libmicrohttpd. */
 
-static ssize_t as_system_call(ssize_t result)
-{
-    /* Many clients close without close_notify; what runs inside marks its own end. */
-    if (result >= 0 || result == GNUTLS_E_PREMATURE_TERMINATION)
-        return MAX(result, 0);
-    errno = result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED ? EAGAIN : ECONNRESET;
-    return -1;
-}
-
 static ssize_t receive_record(struct stream *stream, void *data, size_t size)
 {
     struct tls *tls = ((struct client *)stream->session)->tls;
@@ -70,13 +61,17 @@ static ssize_t receive_record(struct stream *stream, void *data, size_t size)
     do
         result = gnutls_record_recv(tls->session, data, size);
     while (result == GNUTLS_E_AGAIN && buffer_size(&tls->ahead) > 0);
-    return as_system_call(result);
+
+    /* Many clients close without close_notify; what runs inside marks its own end. */
+    if (result >= 0 || result == GNUTLS_E_PREMATURE_TERMINATION)
+        return MAX(result, 0);
+    errno = result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED ? EAGAIN : ECONNRESET;
+    return -1;
 }
 
 static ssize_t send_record(struct stream *stream, const void *data, size_t size)
 {
-    struct tls *tls = ((struct client *)stream->session)->tls;
-    return as_system_call(gnutls_record_send(tls->session, data, size));
+    return tls_send(stream->session, data, size);
 }
 
 static void close_client(struct stream *stream)
@@ -117,7 +112,7 @@ void tls_say_goodbye(struct tls *tls)
     if (!tls || !tls->shook_hands_at || tls->has_said_goodbye)
         return;
     tls->has_said_goodbye = true;
-    tls_unmute(tls);
+    tls_send_freely(tls);
     gnutls_bye(tls->session, GNUTLS_SHUT_WR);
 }
 

@@ -18,8 +18,12 @@ struct tls {
     struct buffer ahead; /* read, but not yet asked for; at first the hello */
     struct buffer held;  /* goes out with the next write */
     size_t records_to_hold;
+    bool is_sealing; /* every record is held */
+    size_t sealed;   /* of the bytes offered to tls_send, those that are in `held` */
     bool is_muted;
     unsigned char muted_at[SEQUENCE_NUMBER_SIZE];
 };
 
 void tls_attach_transport(struct client *client);
+/* As stream_send. */
+ssize_t tls_send(struct client *client, const void *data, size_t size);

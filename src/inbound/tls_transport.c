@@ -87,6 +87,10 @@ static ssize_t push(gnutls_transport_ptr_t context, const void *data, size_t siz
 {
     struct client *client = context;
     struct tls *tls = client->tls;
+    if (tls->is_sealing) {
+        errno = ENOMEM;
+        return buffer_append(&tls->held, data, size) ? (ssize_t)size : -1;
+    }
     if (tls->is_muted || hold(tls, data, size))
         return (ssize_t)size;
     ssize_t sent = send_behind(client->stream.fd, &tls->held, data, size);
@@ -97,6 +101,36 @@ static ssize_t push(gnutls_transport_ptr_t context, const void *data, size_t siz
     if (sent > 0 && tls->records_to_hold == 0)
         buffer_free(&tls->held);
     return sent;
+}
+
+/*
+ * Here reads may come between the tries of a write. If one brought a key update, GnuTLS would send
+ * both the record that it had kept and a new one with the same bytes, so it is never left with one.
+ */
+ssize_t tls_send(struct client *client, const void *data, size_t size)
+{
+    struct tls *tls = client->tls;
+    if (tls->sealed == 0) {
+        tls->is_sealing = true;
+        ssize_t result = gnutls_record_send(tls->session, data, size);
+        tls->is_sealing = false;
+        if (result < 0) {
+            errno = ECONNRESET;
+            return -1;
+        }
+        tls->sealed = (size_t)result;
+    }
+    while (buffer_size(&tls->held) > 0) {
+        ssize_t sent =
+            send(client->stream.fd, buffer_data(&tls->held), buffer_size(&tls->held), MSG_NOSIGNAL);
+        if (sent < 0)
+            return sent;
+        buffer_drop(&tls->held, (size_t)sent);
+    }
+    buffer_free(&tls->held);
+    size = tls->sealed;
+    tls->sealed = 0;
+    return (ssize_t)size;
 }
 
 void tls_attach_transport(struct client *client)
@@ -126,6 +160,8 @@ void tls_expect(struct tls *tls, bool head, size_t body_size)
         tls->records_to_hold = body_size > 0 ? head + (body_size - 1) / LARGEST_RECORD : 0;
 }
 
+/* A key update must not be lost with the rest. None can be due here: the last write would have sent
+ * it, and libmicrohttpd reads nothing between a request's end and its response. */
 void tls_mute(struct tls *tls)
 {
     gnutls_record_get_state(tls->session, 0, NULL, NULL, NULL, tls->muted_at);
@@ -133,7 +169,7 @@ void tls_mute(struct tls *tls)
 }
 
 /* The numbers of the dropped records are safe to use again, since nobody has seen those. */
-void tls_unmute(struct tls *tls)
+void tls_send_freely(struct tls *tls)
 {
     if (tls->is_muted)
         gnutls_record_set_state(tls->session, 0, tls->muted_at);

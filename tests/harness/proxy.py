@@ -183,6 +183,16 @@ class Proxy:
         self.process.send_signal(signal.SIGTERM)
         self.wait_exit()
 
+    @contextlib.contextmanager
+    def frozen(self):
+        """The whole daemon stands still, so that several things can happen to it at once."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self.pid, os.WSTOPPED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def kill(self):
         self.process.kill()
         self.wait_exit(-signal.SIGKILL)

@@ -1,5 +1,6 @@
 """What the tests of inspection share."""
 
+import ctypes
 import ssl
 from pathlib import Path
 
@@ -22,6 +23,15 @@ def are_the_systems_roots(certificates):
 def presented(wire):
     """The certificate that the other end of a TLS connection showed."""
     return x509.load_der_x509_certificate(wire.socket.getpeercert(binary_form=True))
+
+
+def ask_for_key_update(wire):
+    """Python has no call for this, so OpenSSL's session is taken from CPython's socket object."""
+    after_header_and_socket = object.__basicsize__ + ctypes.sizeof(ctypes.c_void_p)
+    session = ctypes.c_void_p.from_address(id(wire.socket._sslobj) + after_header_and_socket)
+    both_ways = 1
+    assert ctypes.CDLL("libssl.so.3").SSL_key_update(session, both_ways) == 1
+    wire.socket.do_handshake()
 
 
 def client_hello(*protocols):

@@ -1,15 +1,16 @@
 """Requests inside an inspected tunnel. tests/wire and tests/limits cover the rest of their life."""
 
-import os
+import random
 import signal
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from harness import PATIENCE, free_port, in_background, request, response, wait_until
-from inspecting import client_hello, presented
+from inspecting import ask_for_key_update, client_hello, presented
 
 pytestmark = pytest.mark.routes("inspected")
 
@@ -171,17 +172,41 @@ def test_a_key_update_in_front_of_a_request_is_read_past(route):
 
         try:
             say(request("GET", "/first", {"Host": origin.authority}), b" 200 ")
-            proxy.process.send_signal(signal.SIGSTOP)  # so that it finds both at once
-            os.waitid(os.P_PID, proxy.pid, os.WSTOPPED)
-            say(b"K\n", b"KEYUPDATE")
-            client.stdin.write(request("GET", "/second", {"Host": origin.authority}))
-            wait_until(lambda: unread_by(proxy) > 60, "the request to be sent")
-            proxy.process.send_signal(signal.SIGCONT)
+            with proxy.frozen():  # so that it finds both at once
+                say(b"K\n", b"KEYUPDATE")
+                client.stdin.write(request("GET", "/second", {"Host": origin.authority}))
+                wait_until(lambda: unread_by(proxy) > 60, "the request to be sent")
             say(b"", b" 200 ")
         finally:
-            proxy.process.send_signal(signal.SIGCONT)
             client.kill()
     assert origin.targets == ["/first", "/second"]
+
+
+@pytest.mark.parametrize("start, answer", [
+    (("GET", "/", UPGRADE), response(101, UPGRADE, None)),
+    (("PUT", "/", {"Content-Length": 1}), response(200, {"Content-Length": 10**9}, None)),
+    (("GET", "/"), response(200, {"Content-Length": 10**9}, None)),
+], ids=["websocket", "during an upload", "download"])
+def test_a_key_update_during_a_blocked_write_repeats_nothing(link, route, start, answer):
+    data = random.Random(0).randbytes(20_000_000)
+    link.client.request(*start)
+    link.upstream.read_head()
+    link.upstream.send(answer)
+    link.client.read_head()
+    in_background(link.upstream.send, data)
+    wait_until_at_rest(route.proxy)
+    ask_for_key_update(link.client)
+    wait_until_at_rest(route.proxy)
+    assert link.client.read(len(data)) == data
+
+
+def wait_until_at_rest(proxy):
+    def sleeps_on():
+        before = proxy.context_switches()
+        time.sleep(0.1)
+        return proxy.context_switches() - before < 3  # a sanitizer has a thread that wakes
+
+    wait_until(sleeps_on, "the proxy to have nothing that it can do")
 
 
 def unread_by(proxy):

@@ -128,17 +128,6 @@ class Crowd:
 
 
 @contextlib.contextmanager
-def suspended(proxy):
-    """The whole daemon stands still, so that several things can happen to it at one moment."""
-    proxy.process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, proxy.pid, os.WSTOPPED)
-    try:
-        yield
-    finally:
-        proxy.process.send_signal(signal.SIGCONT)
-
-
-@contextlib.contextmanager
 def stuck_worker(proxy):
     """Halts one worker thread as a debugger would, and yields its id."""
     def ptrace(action):

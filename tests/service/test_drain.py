@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import Wire, wait_until
-from stand_ins import call, get, is_refused, stuck_worker, suspended
+from stand_ins import call, get, is_refused, stuck_worker
 
 # Far beyond a test's patience: an exit proves that the drain did not run its course.
 ENDLESS = {"drain": 3600}
@@ -109,7 +109,7 @@ def test_a_busy_connection_is_closed_after_its_call(headgate, http_origin):
 def test_clients_in_the_backlog_are_served(headgate, http_origin, closing):
     origin = http_origin()
     proxy = headgate(timeouts=ENDLESS)
-    with suspended(proxy):
+    with proxy.frozen():
         proxy.process.send_signal(signal.SIGTERM)
         clients = [closing(Wire.to(proxy.address)).send(get(origin.url(f"/{n}")))
                    for n in range(200)]
