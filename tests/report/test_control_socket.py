@@ -121,6 +121,12 @@ def test_a_daemon_leaves_its_successors_socket(headgate):
     assert limit_seen(second.command("status", "--json")) == 12
 
 
+def identity(path):
+    """Not its access time, which a knock at a socket changes."""
+    found = path.stat()
+    return found.st_ino, found.st_mode, found.st_size, found.st_mtime_ns
+
+
 @pytest.mark.parametrize("obstacle", ["another daemon", "not a socket", "107 bytes"])
 def test_a_named_socket_that_cannot_be_had_stops_the_start(headgate, cli, named, obstacle):
     path, file = named
@@ -130,10 +136,10 @@ def test_a_named_socket_that_cannot_be_had_stops_the_start(headgate, cli, named,
         path.write_text("precious")
     if obstacle == "107 bytes":
         file.write_text(f'control_socket = "{path}{"x" * 100}";')
-    before = path.stat()
+    before = identity(path)
     result = cli("serve", "-c", file, "--listen", "127.0.0.1:0")
     assert result.returncode == 1 and obstacle in result.stderr
-    assert path.stat() == before
+    assert identity(path) == before
 
 
 def test_only_the_owner_its_group_and_root_are_obeyed(public_program, headgate, named):
