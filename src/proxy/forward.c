@@ -64,14 +64,10 @@ static const char *own_hop(const struct exchange *exchange, bool is_http_1_0)
     return exchange->session->is_inspected ? NULL : via_entry(is_http_1_0);
 }
 
-/* The body stays with the client until now, so that a call that must wait again has lost none. */
 static bool may_send(void *owner)
 {
     struct exchange *exchange = owner;
-    if (!ticket_confirm(&exchange->ticket))
-        return false;
-    request_read_body(exchange->request);
-    return true;
+    return ticket_confirm(&exchange->ticket);
 }
 
 static bool may_retry(const struct exchange *exchange)
@@ -139,8 +135,6 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
     struct exchange *exchange = owner;
     exchange->transfer = NULL;
     exchange->upgrade = NULL;
-    if (exchange->ticket.waiting)
-        return; /* may_send has refused */
     if (exchange->will_retry) {
         exchange->will_retry = false;
         ticket_retry(&exchange->ticket, ++exchange->retries);
@@ -200,11 +194,11 @@ static bool choose_pool(struct session *session, const struct fields *fields)
     return session->pool != NULL;
 }
 
-static void start(struct ticket *ticket)
+/* False for lack of memory. */
+static bool place_order(struct exchange *exchange)
 {
     static const struct order_events events = {may_send, on_head, on_body,
                                                on_room,  on_end,  on_switch};
-    struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
     struct session *session = exchange->session;
     const struct request_head *head = request_head(exchange->request);
 
@@ -225,8 +219,20 @@ static void start(struct ticket *ticket)
             exchange->transfer = transfer_start(session->proxy->upstream, &order);
     }
     buffer_free(&hops);
+    return exchange->transfer || exchange->upgrade;
+}
 
-    if (!exchange->transfer && !exchange->upgrade)
+/* An order may be left from before a lease lapsed. A transfer has some of the body by then. */
+static void start(struct ticket *ticket)
+{
+    struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
+    if (exchange->upgrade)
+        upgrade_cancel(exchange->upgrade);
+    exchange->upgrade = NULL;
+
+    /* First, so that what has come of the body can leave with the head. */
+    request_read_body(exchange->request);
+    if (!(exchange->transfer ? transfer_restart(exchange->transfer) : place_order(exchange)))
         exchange_fail(exchange, &fault_no_memory);
 }
 

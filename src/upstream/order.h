@@ -7,7 +7,8 @@
 
 /* None is called from within a function that the owner calls, and none may cancel the order. */
 struct order_events {
-    /* Asked once, when there is a connection. After a refusal the order ends with nothing sent. */
+    /* Asked when the request is about to leave. After a refusal nothing more happens, and no
+     * connection is held, until the owner cancels the order or restarts its transfer. */
     bool (*may_send)(void *owner);
     /* Each interim head, then the final one. The owner takes it over, and may refuse to go on. */
     bool (*on_head)(void *owner, struct response *response, struct fault *fault);

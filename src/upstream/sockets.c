@@ -4,6 +4,7 @@
 #include "upstream/read_ahead.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -26,6 +27,7 @@ struct socket {
     bool is_pooled; /* it has carried a request, and is known by its ends */
     struct ends ends;
     struct read_ahead ahead;
+    struct task uncork;
     UT_hash_handle by_fd, by_ends;
     struct socket **opened; /* the list that it is on; with neither, it is the resolver's */
     struct socket *prev, *next;
@@ -64,6 +66,7 @@ static void forget(struct socket *socket)
     struct sockets *sockets = &socket->upstream->sockets;
     ev_io_stop(socket->upstream->loop->ev, &socket->watcher);
     read_ahead_end(&socket->ahead);
+    loop_cancel(socket->upstream->loop, &socket->uncork);
     HASH_DELETE(by_fd, sockets->by_fd, socket);
     if (socket->is_pooled)
         HASH_DELETE(by_ends, sockets->by_ends, socket);
@@ -216,13 +219,15 @@ static bool has_unread_bytes(const struct socket *socket)
            errno != EAGAIN;
 }
 
+/* One that a client has logged in on stays, as its tunnel would. */
 static bool has_old_trust(const struct socket *socket)
 {
-    return socket->ahead.tls && socket->generation != socket->upstream->generation;
+    return socket->ahead.tls && socket->is_reusable &&
+           socket->generation != socket->upstream->generation;
 }
 
-bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
-                 const struct endpoint *peer, uint16_t local_port, bool shares_pool)
+struct socket *sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
+                           const struct endpoint *peer, uint16_t local_port, bool shares_pool)
 {
     const struct ends ends = {as_reached(peer), local_port};
     struct socket *socket = NULL;
@@ -231,17 +236,38 @@ bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
             continue;
         if (shares_pool)
             claim_place(socket, easy);
-        return add_to_pool(socket, &ends, easy);
+        return add_to_pool(socket, &ends, easy) ? socket : NULL;
     }
 
     HASH_FIND(by_ends, upstream->sockets.by_ends, &ends, sizeof ends, socket);
     if (!socket || !(has_unread_bytes(socket) || has_old_trust(socket)))
-        return socket != NULL;
+        return socket;
     socket_reset(socket->fd);
     read_ahead_let_go(&socket->ahead);
     /* Its port is free for the next connection. */
     forget(socket);
-    return false;
+    return NULL;
+}
+
+static void set_cork(const struct socket *socket, int is_on)
+{
+    setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &is_on, sizeof is_on);
+}
+
+static void uncork(struct task *task)
+{
+    set_cork(CONTAINER_OF(task, struct socket, uncork), false);
+}
+
+void socket_cork(struct socket *socket)
+{
+    set_cork(socket, true);
+}
+
+void socket_uncork_soon(struct socket *socket)
+{
+    socket->uncork.run = uncork;
+    loop_defer(socket->upstream->loop, &socket->uncork);
 }
 
 void sockets_forget_all(struct upstream *upstream)

@@ -40,11 +40,16 @@ void sockets_keep(struct upstream *upstream, int fd);
 void sockets_apply_pool_limit(struct upstream *upstream, CURL *easy, bool shares_pool);
 
 /*
- * Whether a request may be sent on the connection with these ends. libcurl would take what an
- * origin sent after its last response for the answer to the next client, and would go on trusting a
- * certificate after a reload. Such a connection is reset instead, and libcurl will find it dead.
+ * The connection with these ends, or NULL if no request may be sent on it. libcurl would take what
+ * an origin sent after its last response for the answer to the next client, and would go on
+ * trusting a certificate after a reload. Such a connection is reset instead, and libcurl will find
+ * it dead.
  */
-bool sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
-                 const struct endpoint *peer, uint16_t local_port, bool shares_pool);
+struct socket *sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
+                           const struct endpoint *peer, uint16_t local_port, bool shares_pool);
+
+/* What libcurl writes from the first until it returns after the second leaves together. */
+void socket_cork(struct socket *socket);
+void socket_uncork_soon(struct socket *socket);
 
 void sockets_forget_all(struct upstream *upstream);

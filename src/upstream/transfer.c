@@ -100,7 +100,10 @@ static void on_attempt_end(struct attempt *attempt, const struct fault *fault)
     struct transfer *transfer = CONTAINER_OF(attempt, struct transfer, attempt);
     const struct buffer *rest = &transfer->heads.text;
 
-    if (transfer->now.needs_redial) {
+    if (transfer->now.is_put_off) {
+        attempt_stop(attempt);
+        ev_timer_stop(attempt->upstream->loop->ev, &transfer->idle_timer);
+    } else if (transfer->now.needs_redial) {
         if (transfer->now.was_redialled || !redial(transfer))
             transfer_end(transfer, &fault_no_memory, NULL);
     } else if (fault && fault->outcome == OUTCOME_NO_MEMORY && transfer->now.was_sent &&
@@ -134,8 +137,8 @@ static int before_sending(void *context, char *peer_address, char *local_address
 
     if (!address_parse(peer_address, &peer.address))
         return CURL_PREREQFUNC_ABORT;
-    bool is_sound = sockets_vet(attempt->upstream, attempt->easy, &attempt->opened, &peer,
-                                (uint16_t)local_port, !transfer->now.is_private);
+    struct socket *socket = sockets_vet(attempt->upstream, attempt->easy, &attempt->opened, &peer,
+                                        (uint16_t)local_port, !transfer->now.is_private);
     /* When a reused connection dies unanswered, libcurl would repeat any request. */
     if (transfer->now.was_sent && (!transfer->now.is_idempotent || transfer->now.upload_began)) {
         fault_set(&attempt->fault, OUTCOME_CONNECTION_LOST,
@@ -144,10 +147,14 @@ static int before_sending(void *context, char *peer_address, char *local_address
     }
     if (!attempt_may_use(attempt, &peer))
         return CURL_PREREQFUNC_ABORT;
-    transfer->now.needs_redial = !is_sound;
-    if (!is_sound ||
-        (!transfer->now.was_sent && !transfer->now.events->may_send(transfer->now.owner)))
+    transfer->now.needs_redial = !socket;
+    transfer->now.is_put_off = socket && !transfer->now.events->may_send(transfer->now.owner);
+    if (transfer->now.needs_redial || transfer->now.is_put_off)
         return CURL_PREREQFUNC_ABORT;
+    /* libcurl writes the head alone, and drops the body if a closing answer comes in between. */
+    transfer->now.corked = buffer_size(&transfer->now.upload) > 0 ? socket : NULL;
+    if (transfer->now.corked)
+        socket_cork(socket);
     transfer->now.was_sent = true;
     return CURL_PREREQFUNC_OK;
 }
@@ -253,6 +260,17 @@ static bool set_request(struct transfer *transfer, const struct order *order)
             curl_easy_setopt(easy, CURLOPT_SHARE, (CURLSH *)order->pool) == CURLE_OK);
 }
 
+bool transfer_restart(struct transfer *transfer)
+{
+    struct upstream *upstream = transfer->attempt.upstream;
+    transfer->now.is_put_off = false;
+    transfer->now.last_moved = loop_now(upstream->loop);
+    if (!attempt_start(&transfer->attempt))
+        return false;
+    loop_set_timer(upstream->loop, &transfer->idle_timer, upstream->config->timeouts.idle);
+    return true;
+}
+
 struct transfer *transfer_start(struct upstream *upstream, const struct order *order)
 {
     struct transfer *transfer = upstream->spare ? take_spare(upstream) : create(upstream);
@@ -266,17 +284,15 @@ struct transfer *transfer_start(struct upstream *upstream, const struct order *o
         /* After a chunked upload, a handle of libcurl 7.88 would write outside its buffer. */
         .is_spent = order->pool || order->head->framing == FRAMING_CHUNKED,
         .upload_ended = order->head->framing == FRAMING_NONE,
-        .last_moved = loop_now(upstream->loop),
     };
     transfer->heads.answers_head = strcmp(order->head->method, "HEAD") == 0;
     buffer_drop(&transfer->heads.text, buffer_size(&transfer->heads.text));
 
     if (!attempt_aim(&transfer->attempt, order->route, order->via) ||
-        !set_request(transfer, order) || !attempt_start(&transfer->attempt)) {
+        !set_request(transfer, order) || !transfer_restart(transfer)) {
         destroy(transfer);
         return NULL;
     }
-    loop_set_timer(upstream->loop, &transfer->idle_timer, upstream->config->timeouts.idle);
     return transfer;
 }
 

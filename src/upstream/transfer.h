@@ -8,6 +8,9 @@ struct transfer;
 /* NULL for lack of memory. */
 struct transfer *transfer_start(struct upstream *upstream, const struct order *order);
 
+/* After may_send has refused. False for lack of memory; the transfer must then be cancelled. */
+bool transfer_restart(struct transfer *transfer);
+
 /* Takes all of the bytes. False asks the sender to wait for on_room. */
 bool transfer_send(struct transfer *transfer, const char *data, size_t size);
 void transfer_end_upload(struct transfer *transfer, const struct fields *trailers);

@@ -29,6 +29,9 @@ static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *cont
         now->paused |= CURLPAUSE_SEND;
         return CURL_READFUNC_PAUSE;
     }
+    if (now->corked)
+        socket_uncork_soon(now->corked);
+    now->corked = NULL;
     now->upload_began = true;
     now->last_moved = loop_now(transfer->attempt.upstream->loop);
     if (now->sender_waits && now->owner && buffer_size(&now->upload) < UPLOAD_BACKLOG) {

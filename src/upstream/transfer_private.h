@@ -16,13 +16,14 @@ struct progress {
     const struct order_events *events;
     void *owner; /* NULL once released */
     bool is_idempotent, is_private;
-    bool was_sent, was_redialled, needs_redial, has_final_head, was_nudged;
+    bool was_sent, was_redialled, needs_redial, is_put_off, has_final_head, was_nudged;
     bool is_spent; /* the handle is not fit for another request */
     bool upload_began, upload_ended, sender_waits, out_of_memory;
     int paused; /* CURLPAUSE_RECV and CURLPAUSE_SEND, where the reason still holds */
     nanos last_moved;
     struct buffer upload;
-    size_t gathered; /* of that, when an unpause was last put off */
+    struct socket *corked; /* until the first of that is written */
+    size_t gathered;       /* of that, when an unpause was last put off */
     struct curl_slist *trailers;
 };
 

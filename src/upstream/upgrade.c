@@ -211,7 +211,7 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
     if (upgrade->events->may_send(upgrade->owner))
         upgrade_resume(upgrade);
     else
-        end(upgrade, &lost);
+        stream_close(&upgrade->origin);
 }
 
 struct upgrade *upgrade_start(struct upstream *upstream, const struct order *order)

@@ -1,8 +1,5 @@
 """Daemons and Redis die, freeze and lose each other, under load. No survivor loses a call."""
 
-import contextlib
-import signal
-
 import pytest
 from fleet_rig import Load, Relay, send, wait_fleet
 
@@ -32,15 +29,6 @@ def finish(loads):
         load.finish()
 
 
-@contextlib.contextmanager
-def frozen(proxy):
-    proxy.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        proxy.process.send_signal(signal.SIGCONT)
-
-
 def assert_all_slots_are_back(proxy, origin):
     origin.hold()
     for _ in range(6):
@@ -64,7 +52,7 @@ def test_a_frozen_daemon_loses_its_slots_and_rejoins(fleet, loaded, slow_origin)
     # With every slot's call at the origin, none is in the very act of being written.
     slow_origin.hold()
     slow_origin.wait_held(6)
-    with frozen(victim):
+    with victim.frozen():
         slow_origin.release_all()
         wait_fleet(survivors[0], members=2)
         flow(loads[1:])
@@ -86,7 +74,7 @@ def test_a_call_that_lost_its_slot_while_connecting_waits_again(fleet, raw_origi
     client = victim.connect().send(request(method, url, {"Host": origin.authority, **fields}))
     client.send(body)
     stalled = origin.accept()
-    with frozen(victim):
+    with victim.frozen():
         send(other, origin)
         in_its_slot = origin.accept()
         in_its_slot.read_request()
@@ -98,6 +86,30 @@ def test_a_call_that_lost_its_slot_while_connecting_waits_again(fleet, raw_origi
     second_try = origin.accept().start_tls(tls)
     assert second_try.read_request().body == body
     second_try.send(response(body="at last"))
+    assert client.read_response().body == b"at last"
+
+
+def test_a_repeat_after_a_lost_connection_waits_again_too(fleet, raw_origin):
+    victim, other = fleet(2, lease=LEASE, max_requests=1)
+    origin = raw_origin()
+    client, kept = send(victim, origin), origin.accept()
+    kept.read_request()
+    kept.send(response())
+    client.read_response()
+    client.send(request("GET", origin.url("/again"), {"Host": origin.authority}))
+    kept.read_request()
+    with victim.frozen():
+        kept.close()
+        send(other, origin)
+        in_its_slot = origin.accept()
+        in_its_slot.read_request()
+    assert origin.accept().wait_closed() == b""
+    victim.wait_status(origin.authority, running=0, queued=1)
+
+    in_its_slot.send(response())
+    repeat = origin.accept()
+    assert repeat.read_request().target == "/again"
+    repeat.send(response(body="at last"))
     assert client.read_response().body == b"at last"
 
 
@@ -138,7 +150,7 @@ def test_an_emptied_redis_waits_for_a_member_that_is_late(fleet, redis, http_ori
     origin = http_origin(held=True)
     send(late, origin)
     origin.wait_held(1)
-    with frozen(late):
+    with late.frozen():
         redis.close()
         redis.start()
         wait_fleet(prompt, state="connected", members=1)

@@ -178,6 +178,13 @@ def test_a_connection_that_one_client_logged_in_on_is_lent_to_no_other(route, sc
     assert route.connect(origin).fetch().text == "nobody"
 
 
+def test_a_connection_that_a_client_logged_in_on_outlasts_a_reload(link, route):
+    link.relay(response(401), fields={"Authorization": "NTLM first"})
+    assert route.proxy.command("reload").returncode == 0
+    route.proxy.status()
+    link.assert_in_step()
+
+
 def test_a_quiet_connection_keeps_whatever_had_come_of_the_next_request(route):
     answers = {"/304": response(304, body=None), "/next": response(body="/next")}
     origin = route.http_origin(lambda seen: answers.get(seen.target, response()))

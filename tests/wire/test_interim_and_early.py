@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import chunked, in_background, response
+from harness import chunked, in_background, response, wait_until
 
 EXPECT = {"Expect": "100-continue", "Content-Length": 7}
 
@@ -139,6 +139,23 @@ def test_an_answer_that_overtakes_the_upload_does_not_stop_it(route, fields):
     for client in clients:
         seen = client.read_response()
         assert (seen.body, len(seen.interim)) == (b"content", len(fields))
+
+
+@pytest.mark.parametrize("fields", [{}, {"Connection": "close"}], ids=["kept", "closing"])
+def test_a_body_that_came_with_its_head_reaches_an_origin_that_answers_on_the_head(route, fields):
+    bodies = []
+
+    def accept_at_once(wire):
+        while True:
+            head = wire.read_head()
+            wire.send(response(202, fields))
+            bodies.append(wire.read_body(head).body)
+
+    client = route.connect(route.raw_origin(accept_at_once))
+    for _ in range(50):
+        seen = client.fetch("POST", body="content")
+        assert (seen.status, seen.get("Connection")) == (202, None)
+    wait_until(lambda: bodies == [b"content"] * 50, lambda: f"50 bodies, not {len(bodies)}")
 
 
 def test_an_origin_that_dies_during_an_upload_is_a_502(link):
