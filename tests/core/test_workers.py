@@ -23,12 +23,15 @@ def test_the_first_worker_starts_with_the_first_client(headgate, http_origin):
 @pytest.mark.parametrize("workers", [1, 3])
 def test_a_host_limit_is_exact_across_workers(headgate, http_origin, workers):
     proxy, origin = headgate(workers=workers), http_origin(held=True)
-    clients = [call(proxy, origin) for _ in range(4 * CLIENTS_PER_WORKER)]
-    proxy.wait_status(running=5, queued=len(clients) - 5, workers=workers)
+    clients = [call(proxy, origin) for _ in range(5)]
     origin.wait_held(5)
+    clients += [call(proxy, origin) for _ in range(4 * CLIENTS_PER_WORKER)]
+    proxy.wait_status(running=5, queued=len(clients) - 5, workers=workers)
+    # Only waiting ones leave, since the origin would go on counting a call that was broken off.
     for client in clients[5::3]:
         client.close()
     del clients[5::3]
+    proxy.wait_status(queued=len(clients) - 5)
     origin.release_all()
     assert {client.read_response().status for client in clients} == {200}
     assert origin.peak == 5
