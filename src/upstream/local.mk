@@ -1,4 +1,5 @@
 libheadgate_a_SOURCES += \
+	src/upstream/allocator.c src/upstream/allocator.h \
 	src/upstream/attempt.c src/upstream/attempt.h \
 	src/upstream/destination.c src/upstream/destination.h \
 	src/upstream/dial.c src/upstream/dial.h \

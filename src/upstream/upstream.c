@@ -1,12 +1,15 @@
+#include "upstream/allocator.h"
 #include "upstream/attempt.h"
 #include "upstream/trust.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 bool upstream_global_init(void)
 {
-    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    return curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocator_malloc, allocator_free,
+                                allocator_realloc, strdup, allocator_calloc) == CURLE_OK;
 }
 
 void upstream_global_cleanup(void)
