@@ -239,7 +239,7 @@ def test_the_passwords_of_clients_that_have_left_delay_no_login(guarded, users, 
     assert guarded.command("reload").returncode == 0
     guess = request("GET", origin.url(), {"Host": origin.authority, **basic("slow:wrong")})
     guessers = [guarded.connect().send(guess) for _ in range(250)]  # a minute's hashing
-    assert guessers[0].read_response().status == 407
+    guarded.wait_log("a wrong user or password")
     for wire in guessers:
         wire.close()
     assert ask(guarded.connect(), "GET", origin.authority, basic("slow:right")).status == 200

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import in_background, ordinary, response
+from harness import in_background, ordinary, response, wait_until
 
 CLIENTS = Path(__file__).parent / "clients"
 CONTENT = random.Random(0).randbytes(3_000_000)
@@ -95,9 +95,15 @@ def test_wget_mirrors_a_site(run, serve, tmp_path):
 def test_aria2_downloads_in_ranges(proxy, run, serve, tmp_path):
     content = CONTENT * 4
 
+    def whole():
+        yield response(200, {"Accept-Ranges": "bytes", "Content-Length": len(content)}, None)
+        yield content[:1000]
+        wait_until(lambda: len(origin.requests) > 1, "a request for a range")
+        yield content[1000:]
+
     def respond(seen):
         if not seen.get("Range"):
-            return response(200, {"Accept-Ranges": "bytes"}, content)
+            return whole()
         first, last = seen.get("Range").removeprefix("bytes=").split("-")
         first, last = int(first), int(last or len(content) - 1)
         span = {"Content-Range": f"bytes {first}-{last}/{len(content)}"}

@@ -173,9 +173,18 @@ class Proxy:
         texts = (path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/status"))
         return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", "".join(texts))))
 
+    def whereabouts(self):
+        """What each thread waits for, and how many descriptors are open."""
+        threads = [f"{(task / 'comm').read_text().strip()} in {(task / 'wchan').read_text()}"
+                   for task in Path(f"/proc/{self.pid}/task").iterdir()]
+        return f"{', '.join(threads)}; {self.descriptors()} descriptors"
+
     def wait_exit(self, expected=0):
         self.stopped = True
-        status = self.process.wait(PATIENCE)
+        try:
+            status = self.process.wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"the proxy does not end:\n{self.whereabouts()}") from None
         assert not SANITIZER_REPORT.search(self.log), self.log[-20000:]
         assert status == expected, f"the proxy ended with {status}:\n{self.log[-20000:]}"
 

@@ -45,6 +45,7 @@ def test_250_new_tunnels_are_served_and_few_are_dialled_ahead(tls_origin, fetch_
     assert counts["ahead"] <= 80 and counts["peak"] == 5
 
 
+@pytest.mark.alone
 def test_answers_that_pause_are_counted_once_some_have_been_seen(tls_origin, fetch_all):
     origin = tls_origin("OpenSSL")
     fetch_all("curl", origin, 3, pause=1.5)
@@ -55,6 +56,7 @@ def test_multiplexed_requests_are_not_held_to_the_limit(tls_origin, fetch_all):
     assert fetch_all("curl", tls_origin("Go"), 64, http2=True, delay=0.3)["peak"] > 16
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("version", TLS_VERSIONS)
 def test_http2_with_one_request_a_connection_is_counted(tls_origin, fetch_all, version):
     origin = tls_origin("Go", tls_version=version)
