@@ -96,9 +96,10 @@ def _probe(proxy: Proxy, work: Work) -> None:
     """wrk counts bytes but does not look at them, so one exchange is compared in full."""
     with (client.tunnel if proxy.settings.inspect else client.connect)(proxy) as connection:
         if work.upload:
-            origins.UPLOADED.unlink(missing_ok=True)
+            # With the file there, the status is the same if a stray upload lands meanwhile.
+            origins.UPLOADED.touch()
             connection.request("PUT", work.url, origins.body(work.size))
-            client.expect_answer(connection, b"", status=201)
+            client.expect_answer(connection, b"", status=204)
         else:
             connection.request("GET", _target(proxy, work).replace("%d", "0"))
             client.expect_answer(connection, origins.body(work.size))
