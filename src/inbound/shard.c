@@ -110,7 +110,8 @@ void shard_run_soon(struct shard *shard)
 
 static void on_nap_end(struct ev_loop *ev UNUSED, ev_timer *nap, int events UNUSED)
 {
-    shard_run_soon(CONTAINER_OF(nap, struct shard, nap));
+    struct shard *shard = CONTAINER_OF(nap, struct shard, nap);
+    loop_defer(shard->inbound->loop, &shard->run);
 }
 
 static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
