@@ -4,6 +4,7 @@ libheadgate_a_SOURCES += \
 	src/report/counters.c src/report/counters.h \
 	src/report/json.c \
 	src/report/metrics.c \
+	src/report/multiplexed.c src/report/multiplexed.h \
 	src/report/page.c src/report/page.h \
 	src/report/record.c src/report/record.h \
 	src/report/summary.c src/report/summary.h \

@@ -2,6 +2,7 @@
 
 #include "report/access_log.h"
 #include "report/counters.h"
+#include "report/multiplexed.h"
 
 #include <stdatomic.h>
 
@@ -17,6 +18,11 @@ void report_call(const struct call_record *record)
 void report_bytes(const char *host, uint64_t up, uint64_t down)
 {
     counters_add_bytes(host, up, down);
+}
+
+void report_multiplexed(const char *host, int change)
+{
+    multiplexed_count(host, change);
 }
 
 void report_gauge(enum gauge gauge, int change)

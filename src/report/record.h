@@ -13,7 +13,9 @@ struct call_record {
     size_t path_length;
     unsigned status; /* as sent to the client; 0 if none was */
     enum outcome outcome;
-    bool started; /* it was admitted */
+    bool started;      /* it was admitted */
+    bool gave_up;      /* see client_gave_up */
+    unsigned refusals; /* by the origin, those that were retried included */
     uint64_t bytes_up, bytes_down;
     nanos wait, upstream_time;
 };
@@ -23,6 +25,10 @@ void report_call(const struct call_record *record);
 
 /* Bytes that a tunnel carried outside any call. */
 void report_bytes(const char *host, uint64_t up, uint64_t down);
+
+/* Called with 1 when an opaque HTTP/2 tunnel may exceed the host's limit, and with -1 when it no
+ * longer may. From any thread. */
+void report_multiplexed(const char *host, int change);
 
 enum gauge {
     GAUGE_WORKERS,

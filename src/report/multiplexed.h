@@ -1,0 +1,24 @@
+/* The hosts whose limit opaque HTTP/2 tunnels may exceed. Any thread may call these. */
+#pragma once
+
+#include "base/authority.h"
+
+/* What to do about it. */
+#define MULTIPLEXED_REMEDY_RUN "use 'headgate run --inspect'"
+#define MULTIPLEXED_REMEDY                                                                         \
+    MULTIPLEXED_REMEDY_RUN ", or set 'inspect = true' for the host and use 'headgate env'"
+
+enum {
+    MULTIPLEXED_NAMES_KEPT = 10
+};
+
+/* The first hosts that have ever been so. */
+struct multiplexed_history {
+    char names[MULTIPLEXED_NAMES_KEPT][AUTHORITY_TEXT_SIZE];
+    size_t count;
+    bool has_more;
+};
+
+void multiplexed_count(const char *host, int change);
+bool multiplexed_now(const char *host);
+struct multiplexed_history multiplexed_history(void);
