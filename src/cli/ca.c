@@ -28,7 +28,7 @@ static int ask_running_daemon(const struct invocation *invocation, struct ca *ca
     struct buffer pem = {0};
     int status = ask_daemon(invocation, question, &pem);
     if (status == EXIT_SUCCESS && buffer_size(&pem) > 0 &&
-        (!buffer_append(&pem, "", 1) || ca_import(ca, buffer_data(&pem), false) < 0))
+        (!buffer_append(&pem, "", 1) || ca_import(ca, buffer_data(&pem), false) != NULL))
         status = cli_failure("cannot read the certificate that the daemon sent");
     buffer_free(&pem);
     return status;

@@ -67,7 +67,8 @@ static int start_command(struct run *run)
     };
     const struct ca *ca = service_ca(run->service);
     struct trust_paths paths;
-    if (ca && trust_prepare(ca, changes + PROXY_VARIABLES, &paths) != EXIT_SUCCESS)
+    if (config_inspection(service_config(run->service)) == INSPECT_ALWAYS &&
+        trust_prepare(ca, changes + PROXY_VARIABLES, &paths) != EXIT_SUCCESS)
         return EXIT_FAILURE;
     char **environment = environment_with(changes);
     if (!environment)
@@ -103,7 +104,7 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
     struct invocation private = *invocation;
     private.overrides.listen = (const char *const[]){"127.0.0.1:0", NULL};
     private.overrides.is_private = true;
-    private.overrides.inspect = invocation->given[OPTION_INSPECT];
+    private.overrides.inspect = invocation->given[OPTION_INSPECT] ? INSPECT_ALWAYS : INSPECT_AUTO;
     environment_read_parent(&private.overrides);
 
     struct config *config = NULL;

@@ -65,6 +65,7 @@ struct config {
 
     struct {
         char *ca_dir;
+        bool is_off; /* by a flag, whatever the rules say */
     } inspect;
 
     struct {
@@ -79,7 +80,7 @@ struct config_overrides {
     const char *max_requests;
     const char *max_requests_per_host;
     const char *rate_per_host;
-    bool inspect; /* every host that no rule exempts */
+    enum inspection inspect; /* ALWAYS spares the hosts that a rule exempts; NEVER spares all */
 
     /* As the environment writes them; used only if the file names no parent. */
     const char *http_proxy, *https_proxy;
@@ -105,8 +106,8 @@ void config_release(struct config *config);
 /* `host` is as authority_host writes it. Strings in the result live as long as the config. */
 struct host_policy config_host_policy(const struct config *config, const char *host);
 
-/* Whether any host is to be inspected. */
-bool config_inspects(const struct config *config);
+/* The most that any host is inspected. */
+enum inspection config_inspection(const struct config *config);
 
 /* The entry for the address that a listener is bound to, or one with the defaults. */
 struct listener_config config_listener(const struct config *config, const struct endpoint *bound);

@@ -13,6 +13,12 @@ enum tunnel_count {
     COUNT_CONNECTIONS,
 };
 
+enum inspection {
+    INSPECT_AUTO, /* where that is both needed and safe; see inspect/choice.h */
+    INSPECT_NEVER,
+    INSPECT_ALWAYS,
+};
+
 struct host_policy {
     unsigned max_requests;
     bool unlimited;
@@ -22,6 +28,6 @@ struct host_policy {
     unsigned burst;
     bool adaptive;
     unsigned retries;
-    bool inspect;
+    enum inspection inspect;
     bool shared; /* across the fleet, if there is one */
 };

@@ -19,8 +19,9 @@ static const char *caveat(const struct config *config, const struct setting *key
         return policy->group ? "yields to a stricter value for another host of the group" : NULL;
     if (setting_equal(key, rule, &(struct host_rule){.policy = config->hosts.defaults}))
         return NULL;
-    if ((key->traits & NEEDS_RESPONSES) && !policy->inspect)
-        return "has no effect on HTTPS tunnels, whose responses cannot be seen; it needs plain "
+    if ((key->traits & NEEDS_RESPONSES) && policy->inspect != INSPECT_ALWAYS)
+        return "has no effect on HTTPS tunnels, whose responses cannot be seen; it needs "
+               "plain "
                "HTTP or inspect = true";
     if ((key->traits & GROUP_WIDE) && policy->unlimited)
         return "has no effect, since the host is unlimited";

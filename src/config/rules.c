@@ -156,9 +156,10 @@ static bool apply_flags(const struct reading *reading, struct host_rule *default
                                "--rate-per-host", flags->rate_per_host))
             return false;
     }
-    if (flags->inspect) {
+    reading->config->inspect.is_off = flags->inspect == INSPECT_NEVER;
+    if (flags->inspect != INSPECT_AUTO) {
         replaced |= key_named("inspect");
-        defaults->policy.inspect = true;
+        defaults->policy.inspect = flags->inspect;
     }
     const struct pattern everything = {.kind = PATTERN_ANY};
     struct host_rule *any = pattern_set_best(reading->config->hosts.by_pattern, &everything).value;
@@ -223,6 +224,8 @@ struct host_policy rules_policy(const struct config *config, const struct patter
     const struct host_group *group = find_group(config, merged.policy.group);
     if (group)
         take_keys(&merged, &group->limits, group->limits.keys);
+    if (config->inspect.is_off)
+        merged.policy.inspect = INSPECT_NEVER;
     return merged.policy;
 }
 
@@ -235,10 +238,15 @@ struct host_policy config_host_policy(const struct config *config, const char *h
     return rules_policy(config, &subject);
 }
 
-bool config_inspects(const struct config *config)
+enum inspection config_inspection(const struct config *config)
 {
-    for (const struct host_rule *rule = config->hosts.list; rule; rule = rule->next)
-        if (rule->policy.inspect)
-            return true;
-    return config->hosts.defaults.inspect;
+    struct pattern pattern = {.kind = PATTERN_ANY};
+    enum inspection most = rules_policy(config, &pattern).inspect;
+    for (const void *cursor = NULL;
+         pattern_set_next(config->hosts.by_pattern, &cursor, &pattern);) {
+        enum inspection inspection = rules_policy(config, &pattern).inspect;
+        if (most == INSPECT_NEVER || inspection == INSPECT_ALWAYS)
+            most = inspection;
+    }
+    return most;
 }

@@ -96,7 +96,7 @@ const struct setting rule_settings[] = {
     {"retries", &whole_type, RULE(policy.retries), 0, 100, .traits = NEEDS_RESPONSES},
     {"count", &tunnel_count_type, RULE(policy.count)},
     {"unlimited", &boolean_type, RULE(policy.unlimited)},
-    {"inspect", &boolean_type, RULE(policy.inspect)},
+    {"inspect", &inspection_type, RULE(policy.inspect)},
     {"shared", &boolean_type, RULE(policy.shared), .traits = GROUP_TAKES_MOST},
     {0},
 };

@@ -172,6 +172,29 @@ static void print_tunnel_count(UNUSED const struct setting *setting, const void 
 const struct setting_type tunnel_count_type = {sizeof(enum tunnel_count), .read = read_tunnel_count,
                                                .print = print_tunnel_count};
 
+static bool read_inspection(const struct reading *reading)
+{
+    const char *text = config_setting_get_string(reading->node);
+    enum inspection *inspection = reading->field;
+    if (config_setting_type(reading->node) == CONFIG_TYPE_BOOL)
+        *inspection = config_setting_get_bool(reading->node) ? INSPECT_ALWAYS : INSPECT_NEVER;
+    else if (text && strcmp(text, "auto") == 0)
+        *inspection = INSPECT_AUTO;
+    else
+        return reading_fail(reading, "must be true or false, without quotes, or \"auto\"");
+    return true;
+}
+
+static void print_inspection(UNUSED const struct setting *setting, const void *field, FILE *out)
+{
+    static const char *const words[] = {
+        [INSPECT_AUTO] = "\"auto\"", [INSPECT_NEVER] = "false", [INSPECT_ALWAYS] = "true"};
+    fputs(words[*(const enum inspection *)field], out);
+}
+
+const struct setting_type inspection_type = {sizeof(enum inspection), .read = read_inspection,
+                                             .print = print_inspection};
+
 /* text_escape's \xNN is also libconfig's. */
 void print_string(UNUSED const struct setting *setting, const void *field, FILE *out)
 {

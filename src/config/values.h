@@ -5,7 +5,8 @@
 #include "config/setting.h"
 
 extern const struct setting_type boolean_type, whole_type, seconds_type, rate_type,
-    tunnel_count_type, group_name_type, path_type, log_path_type, socket_path_type, ca_file_type;
+    tunnel_count_type, inspection_type, group_name_type, path_type, log_path_type, socket_path_type,
+    ca_file_type;
 
 /* Sets of patterns: for hosts, for hosts with any port, and for addresses alone. */
 extern const struct setting_type hosts_type, destinations_type, clients_type;

@@ -45,5 +45,5 @@ static const char *append_roots(const char *roots, struct buffer *out)
 const char *bundle_write(const char *roots, const struct ca *ca, struct buffer *out)
 {
     const char *problem = roots ? append_roots(roots, out) : NULL;
-    return problem || ca_export(ca, false, out) == 0 ? problem : strerror(ENOMEM);
+    return problem || ca_export(ca, false, out) ? problem : strerror(ENOMEM);
 }

@@ -100,7 +100,7 @@ static bool save(const struct store *store, const struct ca *ca, bool with_key)
     int fd = openat(store->fd, draft_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
         errno = ENOSPC; /* which is what a short write means */
-    bool is_saved = fd >= 0 && ca_export(ca, with_key, &pem) == 0 &&
+    bool is_saved = fd >= 0 && ca_export(ca, with_key, &pem) &&
                     write(fd, buffer_data(&pem), buffer_size(&pem)) == (ssize_t)buffer_size(&pem) &&
                     fchmod(fd, with_key ? 0600 : 0644) == 0 && give_to_owner(store, fd) &&
                     fsync(fd) == 0 && renameat(store->fd, draft_file, store->fd, name) == 0 &&
@@ -122,14 +122,13 @@ static bool load(const struct store *store, struct ca *ca, bool with_key)
     snprintf(path, sizeof path, "%s/%s", store->path, name);
     struct buffer pem = {0};
     const char *problem = text_file_read(path, &pem);
-    int result = problem ? 0 : ca_import(ca, buffer_data(&pem), with_key);
+    const char *damage = problem ? NULL : ca_import(ca, buffer_data(&pem), with_key);
     buffer_free(&pem);
 
     if (problem)
         return fail(store, "cannot be read: %s: %s", name, problem);
-    if (result < 0)
-        return fail(store, "is damaged: %s: %s Restore it, or " START_AFRESH, name,
-                    gnutls_strerror(result));
+    if (damage)
+        return fail(store, "is damaged: %s: %s. Restore it, or " START_AFRESH, name, damage);
     return ca_expiry(ca) > time(NULL) || fail(store, "has expired; " START_AFRESH);
 }
 
@@ -145,7 +144,7 @@ static bool public_copy_matches(const struct store *store, const struct ca *ca)
 {
     struct ca copy = {0};
     bool matches = load(store, &copy, false) &&
-                   (gnutls_x509_crt_equals(copy.certificate, ca->certificate) ||
+                   (X509_cmp(copy.certificate, ca->certificate) == 0 ||
                     fail(store, "is damaged: %s is not the certificate in %s; remove the former",
                          public_file, secret_file));
     ca_free(&copy);
@@ -160,9 +159,8 @@ static bool load_or_make(const struct store *store, struct ca *ca)
     if (has(store, public_file))
         return fail(store, "has lost its %s. Restore it, or " START_AFRESH, secret_file);
 
-    int result = ca_generate(ca, time(NULL));
-    if (result < 0)
-        return fail(store, "cannot be made: %s", gnutls_strerror(result));
+    if (!ca_generate(ca, time(NULL)))
+        return fail(store, "cannot be made: out of memory");
     return save(store, ca, true) && save(store, ca, false);
 }
 

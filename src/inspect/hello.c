@@ -1,86 +1,115 @@
 #include "inspect/hello.h"
 
-#include <ctype.h>
-#include <gnutls/gnutls.h>
+#include <openssl/ssl.h>
 #include <string.h>
 
 enum {
-    RECORD_HEADER = 5,
-    MESSAGE_HEADER = 4,
-    HANDSHAKE_RECORD = 22,
-    SERVER_NAME_EXTENSION = 0,
-    SERVER_NAME_HEADER = 5,
-    ALPN_EXTENSION = 16,
+    VERSION_AND_RANDOM = 2 + SSL3_RANDOM_SIZE
 };
 
-/* After the list's length, each name follows a byte that gives its own. */
-static bool offers_http_1(const unsigned char *list, size_t size)
+/* Once a read has passed the end, `at` is NULL and all further ones are empty. */
+struct cursor {
+    const uint8_t *at;
+    size_t left;
+};
+
+static struct cursor take(struct cursor *from, size_t size)
 {
-    for (size_t at = 2; at < size && at + list[at] < size; at += 1U + list[at])
-        if (list[at] == strlen("http/1.1") &&
-            memcmp(list + at + 1, "http/1.", strlen("http/1.")) == 0)
-            return true;
-    return false;
+    if (!from->at || size > from->left)
+        return *from = (struct cursor){0};
+    struct cursor part = {from->at, size};
+    from->at += size;
+    from->left -= size;
+    return part;
 }
 
-/* GnuTLS ends the handshake over any other character, such as an underscore. */
-static bool names_a_plain_host(const unsigned char *list, size_t size)
+static size_t take_number(struct cursor *from, size_t width)
 {
-    for (size_t at = SERVER_NAME_HEADER; at < size; at++)
-        if (!isalnum(list[at]) && list[at] != '-' && list[at] != '.')
-            return false;
-    return true;
+    struct cursor digits = take(from, width);
+    size_t number = 0;
+    for (size_t i = 0; i < digits.left; i++)
+        number = number << 8 | digits.at[i];
+    return number;
 }
 
-static int on_extension(void *context, unsigned type, const unsigned char *data, unsigned size)
+/* A vector follows its length, which has this many bytes. */
+static struct cursor take_vector(struct cursor *from, size_t width)
 {
-    bool *can_be_served = context;
-    if (type == ALPN_EXTENSION)
-        *can_be_served &= offers_http_1(data, size);
-    else if (type == SERVER_NAME_EXTENSION)
-        *can_be_served &= names_a_plain_host(data, size);
-    return 0;
+    size_t size = take_number(from, width);
+    return take(from, size);
 }
 
-static enum hello_verdict judge_message(uint8_t *message, size_t size)
+static bool is_text(struct cursor bytes, const char *text)
 {
-    if (size < MESSAGE_HEADER)
+    return bytes.left == strlen(text) && memcmp(bytes.at, text, bytes.left) == 0;
+}
+
+static void read_protocols(struct cursor list, struct hello *hello)
+{
+    hello->names_protocols = true;
+    while (list.left > 0) {
+        struct cursor name = take_vector(&list, 1);
+        hello->offers_h2 |= is_text(name, "h2");
+        hello->offers_http_1 |= is_text(name, "http/1.1") || is_text(name, "http/1.0");
+    }
+}
+
+static void read_server_name(struct cursor list, struct hello *hello)
+{
+    size_t kind = take_number(&list, 1);
+    struct cursor name = take_vector(&list, 2);
+    if (kind == TLSEXT_NAMETYPE_host_name && name.at && name.left < sizeof hello->server_name)
+        *(char *)mempcpy(hello->server_name, name.at, name.left) = '\0';
+}
+
+static enum hello_state read_message(struct cursor message, struct hello *hello)
+{
+    size_t kind = take_number(&message, 1);
+    size_t length = take_number(&message, 3);
+    if (message.at && (kind != SSL3_MT_CLIENT_HELLO || length > LARGEST_HELLO))
+        return HELLO_NOT_TLS;
+    struct cursor body = take(&message, length);
+    if (!body.at)
         return HELLO_INCOMPLETE;
-    unsigned length = (unsigned)message[1] << 16 | (unsigned)message[2] << 8 | message[3];
-    if (message[0] != GNUTLS_HANDSHAKE_CLIENT_HELLO || length > LARGEST_HELLO)
-        return HELLO_OPAQUE;
-    if (size < MESSAGE_HEADER + length)
-        return HELLO_INCOMPLETE;
 
-    bool can_be_served = true;
-    const gnutls_datum_t hello = {message + MESSAGE_HEADER, length};
-    int result = gnutls_ext_raw_parse(&can_be_served, on_extension, &hello,
-                                      GNUTLS_EXT_RAW_FLAG_TLS_CLIENT_HELLO);
-    bool is_read = result >= 0 || result == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE;
-    return is_read && can_be_served ? HELLO_SPEAKS_HTTP : HELLO_OPAQUE;
+    take(&body, VERSION_AND_RANDOM);
+    take_vector(&body, 1); /* the session */
+    take_vector(&body, 2); /* cipher suites */
+    take_vector(&body, 1); /* compression methods */
+    struct cursor extensions = body.left > 0 ? take_vector(&body, 2) : body;
+    *hello = (struct hello){0};
+    while (extensions.left > 0) {
+        size_t type = take_number(&extensions, 2);
+        struct cursor content = take_vector(&extensions, 2);
+        if (type == TLSEXT_TYPE_application_layer_protocol_negotiation)
+            read_protocols(take_vector(&content, 2), hello);
+        else if (type == TLSEXT_TYPE_server_name)
+            read_server_name(take_vector(&content, 2), hello);
+    }
+    return extensions.at ? HELLO_WHOLE : HELLO_NOT_TLS;
 }
 
-enum hello_verdict hello_judge(const uint8_t *data, size_t size)
+enum hello_state hello_read(const uint8_t *data, size_t size, struct hello *hello)
 {
     /* The message may be spread over several records. */
     uint8_t message[LARGEST_HELLO];
     size_t gathered = 0;
     size = MIN(size, sizeof message);
     for (size_t at = 0; at < size;) {
-        if (data[at] != HANDSHAKE_RECORD || (at + 1 < size && data[at + 1] != 3))
-            return HELLO_OPAQUE;
-        if (size - at < RECORD_HEADER)
+        if (data[at] != SSL3_RT_HANDSHAKE || (at + 1 < size && data[at + 1] != SSL3_VERSION_MAJOR))
+            return HELLO_NOT_TLS;
+        if (size - at < SSL3_RT_HEADER_LENGTH)
             break;
         size_t length = (size_t)data[at + 3] << 8 | data[at + 4];
-        at += RECORD_HEADER;
+        at += SSL3_RT_HEADER_LENGTH;
         length = MIN(length, size - at);
         memcpy(message + gathered, data + at, length);
         gathered += length;
         at += length;
 
-        enum hello_verdict verdict = judge_message(message, gathered);
-        if (verdict != HELLO_INCOMPLETE)
-            return verdict;
+        enum hello_state state = read_message((struct cursor){message, gathered}, hello);
+        if (state != HELLO_INCOMPLETE)
+            return state;
     }
-    return size < sizeof message ? HELLO_INCOMPLETE : HELLO_OPAQUE;
+    return size < sizeof message ? HELLO_INCOMPLETE : HELLO_NOT_TLS;
 }

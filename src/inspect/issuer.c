@@ -11,7 +11,7 @@ enum {
 struct issuer {
     struct ca ca;
     time_t ca_expiry;
-    gnutls_x509_privkey_t leaf_key;
+    EVP_PKEY *leaf_key;
     gnutls_privkey_t leaf_signer;
 
     pthread_mutex_t lock; /* covers the cache, and the use of the CA */
@@ -29,7 +29,7 @@ struct issuer *issuer_new(void)
 static void forget_keys(struct issuer *issuer)
 {
     gnutls_privkey_deinit(issuer->leaf_signer);
-    gnutls_x509_privkey_deinit(issuer->leaf_key);
+    EVP_PKEY_free(issuer->leaf_key);
     issuer->leaf_signer = NULL;
     issuer->leaf_key = NULL;
     ca_free(&issuer->ca);
@@ -39,8 +39,14 @@ bool issuer_set_ca(struct issuer *issuer, struct ca *ca)
 {
     issuer->ca = *ca;
     issuer->ca_expiry = ca_expiry(ca);
-    if (key_generate(&issuer->leaf_key) == 0 && gnutls_privkey_init(&issuer->leaf_signer) == 0 &&
-        gnutls_privkey_import_x509(issuer->leaf_signer, issuer->leaf_key, 0) == 0)
+    unsigned char *der = NULL;
+    int size = (issuer->leaf_key = key_generate()) ? i2d_PrivateKey(issuer->leaf_key, &der) : 0;
+    bool is_ready =
+        size > 0 && gnutls_privkey_init(&issuer->leaf_signer) == 0 &&
+        gnutls_privkey_import_x509_raw(issuer->leaf_signer, &(gnutls_datum_t){der, (unsigned)size},
+                                       GNUTLS_X509_FMT_DER, NULL, 0) == 0;
+    OPENSSL_free(der);
+    if (is_ready)
         return true;
     forget_keys(issuer);
     return false;
@@ -81,12 +87,16 @@ static struct leaf *make_leaf(struct issuer *issuer, const struct authority *sub
 {
     size_t name_size = strlen(subject->name) + 1;
     struct leaf *leaf = calloc(1, sizeof *leaf + name_size);
-    gnutls_x509_crt_t certificate = NULL;
-    bool is_made = leaf &&
-                   ca_issue(&issuer->ca, subject, issuer->leaf_key, now,
-                            MIN(now + LEAF_LIFETIME, issuer->ca_expiry), &certificate) >= 0 &&
-                   gnutls_pcert_import_x509(&leaf->certificate, certificate, 0) >= 0;
-    gnutls_x509_crt_deinit(certificate);
+    X509 *certificate = ca_issue(&issuer->ca, subject, issuer->leaf_key, now,
+                                 MIN(now + LEAF_LIFETIME, issuer->ca_expiry));
+    unsigned char *der = NULL;
+    int size = certificate ? i2d_X509(certificate, &der) : 0;
+    bool is_made =
+        leaf && size > 0 &&
+        gnutls_pcert_import_x509_raw(&leaf->certificate, &(gnutls_datum_t){der, (unsigned)size},
+                                     GNUTLS_X509_FMT_DER, 0) >= 0;
+    X509_free(certificate);
+    OPENSSL_free(der);
     if (!is_made) {
         free(leaf);
         return NULL;

@@ -3,4 +3,5 @@ libheadgate_a_SOURCES += \
 	src/inspect/ca.c src/inspect/ca.h \
 	src/inspect/ca_store.c src/inspect/ca_store.h \
 	src/inspect/hello.c src/inspect/hello.h \
-	src/inspect/issuer.c src/inspect/issuer.h
+	src/inspect/issuer.c src/inspect/issuer.h \
+	src/inspect/mark.c src/inspect/mark.h

@@ -86,10 +86,13 @@ static void await_rest_of_hello(struct preamble *preamble)
 static void judge(struct preamble *preamble)
 {
     const struct buffer *said = &preamble->said;
-    enum hello_verdict verdict = hello_judge((const uint8_t *)buffer_data(said), buffer_size(said));
-    if (verdict == HELLO_SPEAKS_HTTP)
+    struct hello hello;
+    enum hello_state state =
+        hello_read((const uint8_t *)buffer_data(said), buffer_size(said), &hello);
+    if (state == HELLO_WHOLE && (hello.offers_http_1 || !hello.names_protocols) &&
+        !strchr(hello.server_name, '_'))
         become_inspected(preamble);
-    else if (verdict == HELLO_OPAQUE)
+    else if (state != HELLO_INCOMPLETE)
         become_opaque(preamble);
     else if (buffer_size(said) > 0)
         await_rest_of_hello(preamble);

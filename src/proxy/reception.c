@@ -74,7 +74,7 @@ static void accept_connect(struct exchange *exchange)
     const struct authority *target = exchange_target(exchange);
     char host[AUTHORITY_TEXT_SIZE];
     struct fault fault;
-    if (config_host_policy(proxy->config, authority_host(target, host)).inspect &&
+    if (config_host_policy(proxy->config, authority_host(target, host)).inspect == INSPECT_ALWAYS &&
         !(exchange->leaf = issuer_leaf(proxy->issuer, target, time(NULL), &fault)))
         exchange_fail(exchange, &fault);
     else

@@ -164,7 +164,7 @@ static void show_ca(struct caller *caller)
     struct config_error error;
     if (!service_obtain_ca(service, &error))
         answer(caller, false, error.text);
-    else if (ca_export(service_ca(service), false, &caller->text) < 0)
+    else if (!ca_export(service_ca(service), false, &caller->text))
         answer(caller, false, "the daemon is out of memory");
     else
         answer(caller, true, "");

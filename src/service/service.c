@@ -123,7 +123,7 @@ static bool obtain_ca(struct service *service, const struct config *config,
     char directory[PATH_MAX];
     snprintf(error->text, sizeof error->text, "cannot make the keys for inspection");
     if (service->options.has_own_ca) {
-        if (ca_generate(&ca, time(NULL)) >= 0)
+        if (ca_generate(&ca, time(NULL)))
             return issuer_set_ca(service->issuer, &ca);
         ca_free(&ca);
         return false;
@@ -134,12 +134,23 @@ static bool obtain_ca(struct service *service, const struct config *config,
     return issuer_set_ca(service->issuer, &ca);
 }
 
+/* Nobody has asked for automatic inspection, so the daemon would rather go without than stop. */
+static bool prepare_inspection(struct service *service, const struct config *config,
+                               struct config_error *error)
+{
+    enum inspection inspection = config_inspection(config);
+    if (inspection == INSPECT_NEVER || obtain_ca(service, config, error))
+        return true;
+    if (inspection == INSPECT_AUTO)
+        log_line(LOG_WARNING, "every tunnel stays opaque: %s", error->text);
+    return inspection == INSPECT_AUTO;
+}
+
 /* The steps of taking on new settings that can fail; the one that cannot be undone comes last. */
 static bool stage(struct service *service, const struct config *config, struct config_error *error)
 {
-    if (listeners_stage(&service->listeners, config, error) &&
-        (!config_inspects(config) || obtain_ca(service, config, error)) &&
-        open_access_log(config, error))
+    if (prepare_inspection(service, config, error) &&
+        listeners_stage(&service->listeners, config, error) && open_access_log(config, error))
         return true;
     listeners_roll_back(&service->listeners);
     return false;

@@ -2,12 +2,20 @@
 #include "inspect/hello.h"
 #include "fuzz.h"
 
+static enum hello_state judge(const uint8_t *data, size_t size)
+{
+    struct hello hello;
+    enum hello_state state = hello_read(data, size, &hello);
+    assert(state != HELLO_WHOLE || memchr(hello.server_name, '\0', sizeof hello.server_name));
+    return state;
+}
+
 static void check(const uint8_t *data, size_t size)
 {
-    enum hello_verdict verdict = hello_judge(data, size);
+    enum hello_state verdict = judge(data, size);
     assert(size < LARGEST_HELLO || verdict != HELLO_INCOMPLETE);
     for (size_t part = 0; part < size; part += 1 + size / 16) {
-        enum hello_verdict earlier = hello_judge(data, part);
+        enum hello_state earlier = judge(data, part);
         assert(earlier == HELLO_INCOMPLETE || earlier == verdict);
     }
 }
@@ -30,7 +38,7 @@ static void check_as_extensions(const uint8_t *data, size_t size)
     at = put_length(mempcpy(at, "\1\0", 2), length);
     at = put_length(mempcpy(at, fixed, sizeof fixed), size);
     at = mempcpy(at, data, size);
-    assert(hello_judge(hello, (size_t)(at - hello)) != HELLO_INCOMPLETE);
+    assert(judge(hello, (size_t)(at - hello)) != HELLO_INCOMPLETE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -25,10 +25,9 @@ def shows_own_certificate(proxy, origin, ca):
     return ca.name in presented(wire).issuer.rfc4514_string()
 
 
-def test_nothing_is_inspected_and_no_ca_made_unless_asked(headgate, http_origin, ca):
+def test_a_client_that_was_not_given_the_ca_is_not_inspected(headgate, http_origin, ca):
     proxy = headgate()
     assert shows_own_certificate(proxy, http_origin(tls=ca.server_context()), ca)
-    assert not list(proxy.home.rglob("ca.*"))
 
 
 def test_only_the_chosen_hosts_are_inspected(headgate, http_origin, ca, network):

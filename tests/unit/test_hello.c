@@ -47,62 +47,72 @@ static struct buffer hello_with(uint8_t type, const char *list, size_t size, siz
     return records;
 }
 
-static enum hello_verdict judge(const char *data, size_t size)
+static struct hello found;
+
+static enum hello_state judge(const char *data, size_t size)
 {
-    return hello_judge((const uint8_t *)data, size);
+    return hello_read((const uint8_t *)data, size, &found);
 }
 
-/* However it is cut into records, the verdict comes with the last byte. */
-static void expect(enum hello_verdict verdict, uint8_t type, const char *list, size_t size)
+/* However it is cut into records, it is whole with the last byte. */
+static void expect(struct hello expected, uint8_t type, const char *list, size_t size)
 {
     static const size_t record_sizes[] = {1, 3, 40, FULL_RECORD};
     for (size_t i = 0; i < COUNT_OF(record_sizes); i++) {
         struct buffer hello = hello_with(type, list, size, record_sizes[i]);
         for (size_t part = 0; part < buffer_size(&hello); part++)
             assert_int_equal(judge(buffer_data(&hello), part), HELLO_INCOMPLETE);
-        assert_int_equal(judge(buffer_data(&hello), buffer_size(&hello)), verdict);
+        assert_int_equal(judge(buffer_data(&hello), buffer_size(&hello)), HELLO_WHOLE);
         buffer_append(&hello, BYTES("\27\3\3\0\5early"));
-        assert_int_equal(judge(buffer_data(&hello), buffer_size(&hello)), verdict);
+        assert_int_equal(judge(buffer_data(&hello), buffer_size(&hello)), HELLO_WHOLE);
+        assert_memory_equal(&found, &expected, sizeof found);
         buffer_free(&hello);
     }
 }
 
-static void a_client_that_names_no_protocol_speaks_http(void **state UNUSED)
+static void expect_offer(bool http_1, bool h2, const char *list, size_t size)
 {
-    expect(HELLO_SPEAKS_HTTP, 0, NULL, 0);
-    expect(HELLO_SPEAKS_HTTP, PADDING, BYTES("\2h2"));
+    expect((struct hello){.names_protocols = true, .offers_http_1 = http_1, .offers_h2 = h2}, ALPN,
+           list, size);
 }
 
-static void http_1_may_stand_anywhere_in_the_offer(void **state UNUSED)
+static void a_client_may_name_no_protocol(void **state UNUSED)
 {
-    expect(HELLO_SPEAKS_HTTP, ALPN, BYTES("\10http/1.1"));
-    expect(HELLO_SPEAKS_HTTP, ALPN, BYTES("\10http/1.0"));
-    expect(HELLO_SPEAKS_HTTP, ALPN, BYTES("\2h2\10http/1.1"));
-    expect(HELLO_SPEAKS_HTTP, ALPN, BYTES("\10http/1.1\2h2"));
+    expect((struct hello){0}, 0, NULL, 0);
+    expect((struct hello){0}, PADDING, BYTES("\2h2"));
 }
 
-static void other_offers_are_opaque(void **state UNUSED)
+static void a_protocol_may_stand_anywhere_in_the_offer(void **state UNUSED)
 {
-    expect(HELLO_OPAQUE, ALPN, BYTES("\2h2"));
-    expect(HELLO_OPAQUE, ALPN, BYTES(""));
-    expect(HELLO_OPAQUE, ALPN, BYTES("\11http/1.1x"));
-    expect(HELLO_OPAQUE, ALPN, BYTES("\12x\10http/1.1"));
-    expect(HELLO_OPAQUE, ALPN, BYTES("\10http/1."));
+    expect_offer(true, false, BYTES("\10http/1.1"));
+    expect_offer(true, false, BYTES("\10http/1.0"));
+    expect_offer(false, true, BYTES("\2h2"));
+    expect_offer(true, true, BYTES("\2h2\10http/1.1"));
+    expect_offer(true, true, BYTES("\10http/1.1\2h2"));
 }
 
-static void a_name_that_cannot_be_served_is_opaque(void **state UNUSED)
+static void look_alikes_are_no_offer(void **state UNUSED)
 {
-    expect(HELLO_SPEAKS_HTTP, SERVER_NAME, BYTES("\0\0\13A-1.example"));
-    expect(HELLO_OPAQUE, SERVER_NAME, BYTES("\0\0\13a_1.example"));
+    expect_offer(false, false, BYTES(""));
+    expect_offer(false, false, BYTES("\3h2c"));
+    expect_offer(false, false, BYTES("\11http/1.1x"));
+    expect_offer(false, false, BYTES("\12x\10http/1.1"));
+    expect_offer(false, false, BYTES("\10http/1."));
+}
+
+static void the_server_name_is_read(void **state UNUSED)
+{
+    expect((struct hello){.server_name = "A_1.example"}, SERVER_NAME, BYTES("\0\0\13A_1.example"));
+    expect((struct hello){0}, SERVER_NAME, BYTES("\0\0\14A_1.example"));
 }
 
 static void other_protocols_show_at_once(void **state UNUSED)
 {
-    assert_int_equal(judge(BYTES("S")), HELLO_OPAQUE);
-    assert_int_equal(judge(BYTES("\26\2")), HELLO_OPAQUE);
-    assert_int_equal(judge(BYTES("\26\3\1\0\100\2\0\0\74")), HELLO_OPAQUE);
-    assert_int_equal(judge(BYTES("\26\3\1\0\1\1\25")), HELLO_OPAQUE);
-    assert_int_equal(judge(BYTES("\26\3\1\0\6\1\0\0\2\3\3")), HELLO_OPAQUE);
+    assert_int_equal(judge(BYTES("S")), HELLO_NOT_TLS);
+    assert_int_equal(judge(BYTES("\26\2")), HELLO_NOT_TLS);
+    assert_int_equal(judge(BYTES("\26\3\1\0\100\2\0\0\74")), HELLO_NOT_TLS);
+    assert_int_equal(judge(BYTES("\26\3\1\0\1\1\25")), HELLO_NOT_TLS);
+    assert_int_equal(judge(BYTES("\26\3\1\0\6\1\0\0\2\3\3")), HELLO_NOT_TLS);
 }
 
 static void the_size_is_bounded(void **state UNUSED)
@@ -110,11 +120,11 @@ static void the_size_is_bounded(void **state UNUSED)
     static const char padding[LARGEST_HELLO];
     static const struct {
         size_t size, record_size;
-        enum hello_verdict verdict;
+        enum hello_state verdict;
     } cases[] = {
-        {LARGEST_HELLO - 100, FULL_RECORD, HELLO_SPEAKS_HTTP},
-        {LARGEST_HELLO, FULL_RECORD, HELLO_OPAQUE},
-        {LARGEST_HELLO / 4, 1, HELLO_OPAQUE},
+        {LARGEST_HELLO - 100, FULL_RECORD, HELLO_WHOLE},
+        {LARGEST_HELLO, FULL_RECORD, HELLO_NOT_TLS},
+        {LARGEST_HELLO / 4, 1, HELLO_NOT_TLS},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buffer hello = hello_with(PADDING, padding, cases[i].size, cases[i].record_size);
@@ -126,10 +136,10 @@ static void the_size_is_bounded(void **state UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_client_that_names_no_protocol_speaks_http),
-        cmocka_unit_test(http_1_may_stand_anywhere_in_the_offer),
-        cmocka_unit_test(other_offers_are_opaque),
-        cmocka_unit_test(a_name_that_cannot_be_served_is_opaque),
+        cmocka_unit_test(a_client_may_name_no_protocol),
+        cmocka_unit_test(a_protocol_may_stand_anywhere_in_the_offer),
+        cmocka_unit_test(look_alikes_are_no_offer),
+        cmocka_unit_test(the_server_name_is_read),
         cmocka_unit_test(other_protocols_show_at_once),
         cmocka_unit_test(the_size_is_bounded),
     };

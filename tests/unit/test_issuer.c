@@ -11,7 +11,7 @@ static int set_up(void **state)
 {
     struct ca ca;
     *state = issuer_new();
-    return *state && ca_generate(&ca, START) >= 0 && issuer_set_ca(*state, &ca) ? 0 : -1;
+    return *state && ca_generate(&ca, START) && issuer_set_ca(*state, &ca) ? 0 : -1;
 }
 
 static int tear_down(void **state)

@@ -122,13 +122,13 @@ static void a_private_proxy_ignores_the_daemons_keys(UNUSED void **state)
     struct config *config = load_config(
         "listen = \"0.0.0.0:1\"; control_socket = \"/c\"; exit_on_idle = 1; max_requests = 2;"
         "hosts = ({ match = \"*\"; inspect = false; }, { match = \"pinned\"; inspect = false; });",
-        &(struct config_overrides){.is_private = true, .inspect = true});
+        &(struct config_overrides){.is_private = true, .inspect = INSPECT_ALWAYS});
     assert_true(config->listen_is_default);
     assert_null(config->control_socket);
     assert_int_equal(config->exit_on_idle, 0);
     assert_int_equal(config->max_requests, 2);
-    assert_true(config_host_policy(config, "a.example").inspect);
-    assert_false(config_host_policy(config, "pinned").inspect);
+    assert_int_equal(config_host_policy(config, "a.example").inspect, INSPECT_ALWAYS);
+    assert_int_equal(config_host_policy(config, "pinned").inspect, INSPECT_NEVER);
     config_release(config);
 }
 
