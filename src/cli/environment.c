@@ -16,7 +16,9 @@ static const char *first_set(const char *lower, const char *upper)
 void environment_read_parent(struct config_overrides *overrides)
 {
     const char *for_all = first_set("all_proxy", "ALL_PROXY");
-    overrides->http_proxy = first_set("http_proxy", "HTTP_PROXY") ?: for_all;
+    /* Under CGI the upper-case one is the Proxy field of a stranger's request. */
+    const char *upper = getenv("REQUEST_METHOD") ? "http_proxy" : "HTTP_PROXY";
+    overrides->http_proxy = first_set("http_proxy", upper) ?: for_all;
     overrides->https_proxy = first_set("https_proxy", "HTTPS_PROXY") ?: for_all;
     overrides->no_proxy = first_set("no_proxy", "NO_PROXY");
 }

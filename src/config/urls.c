@@ -1,6 +1,7 @@
 #include "config/urls.h"
 
 #include "config/pattern_set.h"
+#include "config/proxy_variable.h"
 #include "config/redis_url.h"
 
 #include <curl/curl.h>
@@ -21,11 +22,29 @@ static bool part_is(CURLU *url, CURLUPart which, const char *expected)
 }
 
 /* A SOCKS parent always gets the name: access rules have judged the target as it is written. */
+static const struct parent_scheme {
+    const char *written, *meant, *port;
+} parent_schemes[] = {
+    {"http://", "http", "80"},        {"https://", "https", "443"},
+    {"socks5://", "socks5h", "1080"}, {"socks5h://", "socks5h", "1080"},
+    {"socks4://", "socks4a", "1080"}, {"socks4a://", "socks4a", "1080"},
+    {"socks://", "socks5h", "1080"}, /* GNOME's */
+};
+
+/* The one that the text begins with, or NULL. */
+static const struct parent_scheme *scheme_of(const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(parent_schemes); i++)
+        if (has_scheme(text, parent_schemes[i].written))
+            return &parent_schemes[i];
+    return NULL;
+}
+
 static const char *normalise_parent(CURLU *url, const char *text)
 {
-    bool is_socks = has_scheme(text, "socks5://") || has_scheme(text, "socks5h://");
-    if (!is_socks && strstr(text, "://") && !has_scheme(text, "http://"))
-        return "a parent's scheme must be http or socks5";
+    const struct parent_scheme *scheme = scheme_of(strstr(text, "://") ? text : "http://");
+    if (!scheme)
+        return "a parent's scheme must be http, https, socks4 or socks5";
     CURLUcode code =
         curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME | CURLU_DEFAULT_SCHEME);
     if (code != CURLUE_OK || !part_is(url, CURLUPART_PATH, "/") ||
@@ -34,10 +53,9 @@ static const char *normalise_parent(CURLU *url, const char *text)
         return "must be like http://user:password@host:port, with no path, and with any @ / ? # or "
                "space in the password percent-encoded";
 
-    code = curl_url_set(url, CURLUPART_SCHEME, is_socks ? "socks5h" : "http",
-                        CURLU_NON_SUPPORT_SCHEME);
+    code = curl_url_set(url, CURLUPART_SCHEME, scheme->meant, CURLU_NON_SUPPORT_SCHEME);
     if (code == CURLUE_OK && part_is(url, CURLUPART_PORT, ""))
-        code = curl_url_set(url, CURLUPART_PORT, is_socks ? "1080" : "80", 0);
+        code = curl_url_set(url, CURLUPART_PORT, scheme->port, 0);
     return code == CURLUE_OK ? NULL : curl_url_strerror(code);
 }
 
@@ -87,16 +105,12 @@ static bool read_fleet_url(const struct reading *reading)
 
 const struct setting_type fleet_url_type = TEXT_TYPE(read_fleet_url, print_url);
 
-/*
- * As curl reads NO_PROXY: a name covers its subdomains with or without a leading dot, and an entry
- * that makes no sense matches nothing.
- */
+/* As in curl, a name covers its subdomains with or without a leading dot, and an entry that makes
+ * no sense matches nothing. */
 static bool add_no_proxy_variable(struct config *config, const char *list)
 {
-    char *rest = arena_printf(&config->arena, "%s", list);
-    if (!rest)
-        return false;
-    for (const char *entry; (entry = strsep(&rest, ", \t"));) {
+    char entry[PROXY_VARIABLE_SIZE];
+    while (no_proxy_next(&list, entry)) {
         struct pattern pattern;
         if (pattern_parse(entry, &pattern))
             continue;
@@ -108,11 +122,21 @@ static bool add_no_proxy_variable(struct config *config, const char *list)
     return true;
 }
 
-static bool read_proxy_variable(const struct reading *reading, const char *name, const char *url,
+static bool read_proxy_variable(const struct reading *reading, const char *name, const char *value,
                                 char **parent)
 {
     static const struct setting variable = {"proxy", .type = &parent_url_type};
-    return !url || setting_read_text(reading, &variable, parent, name, url);
+    struct proxy_variable parts;
+    if (!value)
+        return true;
+    if (!proxy_variable_parse(value, &parts))
+        return place_fail((struct place){name, 0}, reading->error, "it is too long");
+    if (!parts.authority[0])
+        return true;
+    const char *url = arena_printf(&reading->config->arena, "%s://%s%s%s", parts.scheme,
+                                   parts.login, parts.login[0] ? "@" : "", parts.authority);
+    return url ? setting_read_text(reading, &variable, parent, name, url)
+               : place_fail((struct place){name, 0}, reading->error, "out of memory");
 }
 
 bool parent_finish(const struct reading *reading)

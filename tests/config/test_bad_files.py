@@ -102,8 +102,8 @@ MISTAKES = [
     ('upstream = { ca_file = "missing"; };', "No such file"),
     ('upstream = { ca_file = "."; };', "Is a directory"),
     ('upstream = { ca_file = "bad.conf"; };', "no PEM certificate"),
-    *((f'upstream = {{ proxy = "{scheme}://u:sesame@parent:1"; }};', "must be http or socks5")
-      for scheme in ("https", "socks4")),
+    *((f'upstream = {{ proxy = "{scheme}://u:sesame@parent:1"; }};', "must be http, https, socks4")
+      for scheme in ("ftp", "socks6")),
     *((f'upstream = {{ proxy = "{url}"; }};', "upstream.proxy: must be like")
       for url in ("", "http://u:sesame@", "http://u:sesame/x@parent", "http://u:1#sesame@parent",
                   "http://u:sesame@x@parent", "http://parent/proxy.pac", "parent:99999")),
