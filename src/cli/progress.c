@@ -1,7 +1,7 @@
 #include "cli/progress.h"
 
 #include "cli/terminal.h"
-#include "report/counters.h"
+#include "report/words.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -42,7 +42,7 @@ static bool try_to_write(int terminal, const char *frame, size_t length)
     return poll(&room, 1, 0) == 1 && write(terminal, frame, length) > 0;
 }
 
-static void describe(struct progress *progress, char *line, size_t room)
+static struct cell describe(struct progress *progress)
 {
     struct totals totals = admission_totals(service_admission(progress->service));
     struct tally total = counters_total();
@@ -51,19 +51,16 @@ static void describe(struct progress *progress, char *line, size_t room)
     progress->samples[progress->oldest] = now;
     progress->oldest = (progress->oldest + 1) % PROGRESS_SAMPLES;
 
-    char failed[32] = "";
-    if (total.errors)
-        snprintf(failed, sizeof failed, ", %" PRIu64 " failed", total.errors);
-    snprintf(line, room, " headgate: %" PRIu64 " done, %u running, %u waiting, %.1f/s%s ",
-             total.calls, totals.running, totals.queued,
-             (double)(now.done - then.done) / to_seconds(now.time - then.time), failed);
+    return cell_printf(" headgate: %" PRIu64 " done, %u running, %u waiting, %.1f/s%s%s ",
+                       total.calls, totals.running, totals.queued,
+                       (double)(now.done - then.done) / to_seconds(now.time - then.time),
+                       words_unless_none(total.errors, "failed").text, words_setbacks(&total).text);
 }
 
 static void on_redraw(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct progress *progress = CONTAINER_OF(timer, struct progress, redraw);
-    char line[128];
-    describe(progress, line, sizeof line);
+    struct cell line = describe(progress);
     struct winsize window;
     if (!may_draw(progress->terminal, &window)) {
         progress_hide(progress);
@@ -80,7 +77,7 @@ static void on_redraw(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNU
         snprintf(frame, sizeof frame,
                  "%s" CURSOR_SAVE SCROLL_TO_ROW CURSOR_TO_ROW STYLE_PLAIN ERASE_LINE STYLE_INVERSE
                  "%.*s" STYLE_PLAIN CURSOR_RESTORE,
-                 preparation, window.ws_row - 1, window.ws_row, window.ws_col - 1, line);
+                 preparation, window.ws_row - 1, window.ws_row, window.ws_col - 1, line.text);
     if (try_to_write(progress->terminal, frame, (size_t)length)) {
         progress->rows = window.ws_row;
         progress->columns = window.ws_col;

@@ -318,7 +318,7 @@ bool admission_has_seen(struct admission *admission, const char *host)
 {
     enter(admission);
     const struct host *known = hosts_find(&admission->dispatcher.hosts, host);
-    bool seen = known && (known->finished || known->running_calls || known->queued_calls);
+    bool seen = known && (known->history.finished || known->running_calls || known->queued_calls);
     leave(admission);
     return seen;
 }

@@ -32,12 +32,14 @@ struct call {
 
     /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
     enum call_state state;
-    uint8_t rank;     /* of the line in which it waits */
-    bool is_delayed;  /* it waits out the delay before a retry, in no line */
-    bool is_exempt;   /* unlimited, by its listener or its host */
-    bool is_probe;    /* the first after a pause, and not yet answered */
-    bool is_leased;   /* it started on one of the fleet's permits */
-    bool is_in_inbox; /* admitted, and its owner has yet to hear of it */
+    uint8_t rank;      /* of the line in which it waits */
+    bool is_delayed;   /* it waits out the delay before a retry, in no line */
+    bool is_exempt;    /* unlimited, by its listener or its host */
+    bool is_probe;     /* the first after a pause, and not yet answered */
+    bool is_leased;    /* it started on one of the fleet's permits */
+    bool is_in_inbox;  /* admitted, and its owner has yet to hear of it */
+    bool gave_up;      /* it finished because its client would wait no longer */
+    unsigned refusals; /* by the origin, of all its attempts */
     struct host *host;
     nanos since;    /* when it began to wait or to run */
     int64_t ticket; /* drawn when it joins a line or starts; lower is older */

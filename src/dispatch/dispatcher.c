@@ -222,6 +222,22 @@ static void let_go(struct dispatcher *dispatcher, struct call *call, nanos now)
     call->host = NULL;
 }
 
+static void note_end(struct host_history *history, struct call *call, enum outcome outcome,
+                     nanos now)
+{
+    bool failed = outcomes[outcome].status != 0;
+    call->gave_up = call->state == CALL_QUEUED && client_gave_up(outcome, now - call->since);
+    history->finished += call->kind == CALL_DIAL ? failed || call->gave_up : !call->under_way;
+    history->errors += failed;
+    history->gave_up += call->gave_up;
+    if (failed) {
+        history->last_error = outcome;
+        history->last_error_at = now;
+    }
+    if (failed || call->gave_up)
+        history->troubled_at = now;
+}
+
 enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *call,
                                   const char *host_name, unsigned dial_window, nanos now)
 {
@@ -240,6 +256,7 @@ enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *ca
 
     call->host = host;
     call->since = now;
+    call->refusals = 0;
     call->is_exempt = call->unlimited || host->unlimited;
     if (can_start(dispatcher, call, now)) {
         set_state(dispatcher, call, CALL_RUNNING, now);
@@ -247,8 +264,8 @@ enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *ca
         return call->is_exempt ? SUBMISSION_STARTED_UNLIMITED : SUBMISSION_STARTED;
     }
     if (!call->may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
-        host->finished++;
-        host->errors++;
+        note_end(&host->history, call, call->may_wait ? OUTCOME_QUEUE_FULL : OUTCOME_NO_DESCRIPTORS,
+                 now);
         let_go(dispatcher, call, now);
         return SUBMISSION_QUEUE_FULL;
     }
@@ -268,6 +285,7 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum ou
                        nanos now)
 {
     struct host *host = call->host;
+    note_end(&host->history, call, outcome, now);
     if (call->state == CALL_QUEUED)
         leave_place(dispatcher, call);
     else if (call->kind == CALL_TURN && outcome == OUTCOME_OK && call_holds_slot(call))
@@ -275,9 +293,6 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum ou
     set_state(dispatcher, call, CALL_IDLE, now);
 
     dispatcher->totals.idle_since = now;
-    bool failed = outcomes[outcome].status != 0;
-    host->finished += call->kind == CALL_DIAL ? failed : !call->under_way;
-    host->errors += failed;
     dispatcher_promote_dials(dispatcher, host, now);
     settle(dispatcher, host->gate, now);
     let_go(dispatcher, call, now);
@@ -289,7 +304,9 @@ void dispatcher_answered(struct dispatcher *dispatcher, struct call *call, unsig
     assert(call->state == CALL_RUNNING);
     struct gate *gate = call->host->gate;
     if (status == 429 || status == 503) {
-        call->host->refusals++;
+        call->refusals++;
+        call->host->history.refusals++;
+        call->host->history.troubled_at = now;
         if (call_holds_slot(call))
             gate_refused(gate, call, dispatcher->last_ticket);
         nanos pause = MIN(retry_after, dispatcher->max_pause);

@@ -28,7 +28,7 @@ struct host {
     struct call *dial_line;
     unsigned dialling, dial_window;
 
-    uint64_t finished, errors, refusals;
+    struct host_history history;
     unsigned peak;
     nanos longest_wait;
     struct host_note note;

@@ -1,6 +1,7 @@
 /* What the dispatcher holds at one moment, as a copy that any thread may read at leisure. */
 #pragma once
 
+#include "base/outcome.h"
 #include "dispatch/call.h"
 
 /* Why a host's next call cannot start: the constant, its name for scripts, and words for people. */
@@ -75,6 +76,27 @@ static inline bool totals_are_idle(const struct totals *totals)
     return !totals->running && !totals->queued && !totals->dialling;
 }
 
+/* What has become of a host's calls since it was last forgotten. */
+struct host_history {
+    uint64_t finished;
+    uint64_t errors;         /* of those, the ones that ended in one of the proxy's errors */
+    uint64_t gave_up;        /* calls whose client left while they waited */
+    uint64_t refusals;       /* answers */
+    enum outcome last_error; /* OUTCOME_OK if there has been none */
+    nanos last_error_at;
+    nanos troubled_at; /* when it last had any of those three; 0 if never */
+};
+
+struct quota_snapshot {
+    unsigned credential; /* a serial number, which says nothing of its value; 0 if it has none */
+    char bucket[48];     /* the origin's name for it, if any */
+    const char *unit;    /* static: "requests", "tokens" */
+    bool announced;      /* by the origin; else configured */
+    double size, level;  /* a size of 0 is unknown */
+    nanos reset;         /* from now until it is full */
+    nanos paused_for;
+};
+
 struct host_snapshot {
     const char *name;
     const char *group; /* NULL if none; else the limit, rate and hold are the group's */
@@ -90,9 +112,9 @@ struct host_snapshot {
     nanos longest_wait; /* of any call that no longer waits */
     unsigned peak;      /* the most that ran at once */
     nanos interval;     /* between starts; 0 if there is no rate */
-    uint64_t finished;  /* calls, since the host was last forgotten */
-    uint64_t errors;    /* of those, the ones that ended in one of the proxy's errors */
-    uint64_t refusals;  /* answers with status 429 or 503 */
+    struct host_history history;
+    struct quota_snapshot *quotas; /* the most spent few */
+    size_t quota_count, quotas_left_out;
     bool shared;
     bool knows_fleet; /* Redis has lately told it the two counts that follow */
     unsigned fleet_running, fleet_queued;

@@ -154,6 +154,8 @@ struct call_record ticket_record(const struct ticket *ticket)
         .client = ticket->call.client,
         .method = ticket->call.method,
         .started = ticket->started,
+        .gave_up = ticket->call.gave_up,
+        .refusals = ticket->call.refusals,
         .wait = ticket->wait,
         .upstream_time = ticket->upstream_time,
     };

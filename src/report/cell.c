@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +14,7 @@ enum {
     WIDEST_COLUMN = 40
 };
 
-PRINTF_LIKE(1) static struct cell written(const char *format, ...)
+struct cell cell_printf(const char *format, ...)
 {
     struct cell cell;
     va_list arguments;
@@ -30,35 +31,40 @@ struct cell cell_text(const char *text)
     return cell;
 }
 
+struct cell cell_count(uint64_t count, const char *noun)
+{
+    return cell_printf("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
 struct cell cell_duration(nanos duration)
 {
     if (duration < SECOND)
-        return written("%dms", (int)(duration / MILLISECOND));
+        return cell_printf("%dms", (int)(duration / MILLISECOND));
     if (duration < MINUTE)
-        return written("%.1fs", to_seconds(duration));
+        return cell_printf("%.1fs", to_seconds(duration));
     if (duration < HOUR)
-        return written("%dm%02ds", (int)(duration / MINUTE), (int)(duration % MINUTE / SECOND));
-    return written("%dh%02dm", (int)(duration / HOUR), (int)(duration % HOUR / MINUTE));
+        return cell_printf("%dm%02ds", (int)(duration / MINUTE), (int)(duration % MINUTE / SECOND));
+    return cell_printf("%dh%02dm", (int)(duration / HOUR), (int)(duration % HOUR / MINUTE));
 }
 
 struct cell cell_size(uint64_t bytes)
 {
     if (bytes < KIB)
-        return written("%uB", (unsigned)bytes);
+        return cell_printf("%uB", (unsigned)bytes);
     const char *prefix = "KMGTPE";
     double size = (double)bytes / KIB;
     for (; size >= KIB; prefix++)
         size /= KIB;
-    return written("%.1f%ciB", size, *prefix);
+    return cell_printf("%.1f%ciB", size, *prefix);
 }
 
 struct cell cell_rate(nanos interval)
 {
     if (interval <= SECOND)
-        return written("%.5g/s", (double)SECOND / (double)interval);
+        return cell_printf("%.5g/s", (double)SECOND / (double)interval);
     if (interval <= MINUTE)
-        return written("%.3g/min", (double)MINUTE / (double)interval);
-    return written("%.3g/h", (double)HOUR / (double)interval);
+        return cell_printf("%.3g/min", (double)MINUTE / (double)interval);
+    return cell_printf("%.3g/h", (double)HOUR / (double)interval);
 }
 
 int cell_widen(int width, const char *name)

@@ -9,6 +9,9 @@ struct cell {
     char text[AUTHORITY_TEXT_SIZE];
 };
 
+struct cell cell_printf(const char *format, ...) PRINTF_LIKE(1);
+struct cell cell_count(uint64_t count, const char *noun); /* 1 call, 2 calls */
+
 struct cell cell_text(const char *text);   /* others' text, escaped */
 struct cell cell_duration(nanos duration); /* 40ms, 2.5s, 3m05s, 1h10m */
 struct cell cell_size(uint64_t bytes);     /* 512B, 1.5KiB, 20.0MiB */

@@ -84,6 +84,8 @@ static void tally_add(struct tally *sum, const struct tally *part)
 {
     sum->calls += part->calls;
     sum->errors += part->errors;
+    sum->refusals += part->refusals;
+    sum->gave_up += part->gave_up;
     sum->bytes_up += part->bytes_up;
     sum->bytes_down += part->bytes_down;
     sum->longest_wait = MAX(sum->longest_wait, part->longest_wait);
@@ -109,6 +111,8 @@ void counters_add_call(const struct call_record *record)
     const struct tally call = {
         .calls = 1,
         .errors = outcomes[record->outcome].status != 0,
+        .refusals = record->refusals,
+        .gave_up = record->gave_up,
         .bytes_up = record->bytes_up,
         .bytes_down = record->bytes_down,
         .longest_wait = record->wait,

@@ -26,7 +26,7 @@ struct histogram {
 };
 
 struct tally {
-    uint64_t calls, errors;
+    uint64_t calls, errors, refusals, gave_up;
     uint64_t bytes_up, bytes_down;
     nanos longest_wait;
 };

@@ -2,16 +2,15 @@
 #include "report/view.h"
 
 #include "report/access_log.h"
-#include "report/cell.h"
-#include "report/counters.h"
+#include "report/multiplexed.h"
+#include "report/words.h"
 
 #include <jansson.h>
+#include <math.h>
 
 enum {
     /* Enough digits for the milliseconds of a month. */
     DUMP_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(10),
-    /* Holds any one object: each has at most two strings from outside. */
-    OBJECT_SIZE = 4 * sizeof(struct cell) + 1024,
 };
 
 static json_t *string_or_null(const char *text)
@@ -24,12 +23,21 @@ static double rounded_seconds(nanos duration)
     return to_seconds(duration - duration % MILLISECOND);
 }
 
+/* Takes over both. NULL after any failure, which json_pack passes on. */
+static json_t *appended(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
 /* clang-format off */
 
 static json_t *describe_totals(const struct totals *totals)
 {
     struct tally total = counters_total();
-    return json_pack("{si si si si si sb sI sI sI sI sI sI}",
+    return json_pack("{si si si si si sb sI sI sI sI sI sI sI sI}",
         "running", totals->running,
         "queued", totals->queued,
         "unlimited", totals->unlimited,
@@ -38,6 +46,8 @@ static json_t *describe_totals(const struct totals *totals)
         "paused", totals->paused,
         "finished", (json_int_t)total.calls,
         "errors", (json_int_t)total.errors,
+        "refused", (json_int_t)total.refusals,
+        "gave_up", (json_int_t)total.gave_up,
         "workers", (json_int_t)report_gauge_value(GAUGE_WORKERS),
         "clients", (json_int_t)report_gauge_value(GAUGE_CLIENTS),
         "tunnels", (json_int_t)report_gauge_value(GAUGE_TUNNELS),
@@ -61,9 +71,42 @@ static json_t *describe_member(const struct fleet_member *member)
         "queued", member->queued);
 }
 
+static json_t *describe_quota(const struct quota_snapshot *quota)
+{
+    return json_pack("{ss ss so so sb sf sf sf sf}",
+        "name", words_quota(quota).text,
+        "unit", quota->unit,
+        "bucket", string_or_null(quota->bucket[0] ? quota->bucket : NULL),
+        "credential", quota->credential ? json_integer(quota->credential) : json_null(),
+        "announced", quota->announced,
+        "level", floor(quota->level),
+        "size", quota->size,
+        "reset", rounded_seconds(quota->reset),
+        "paused_for", rounded_seconds(quota->paused_for));
+}
+
+static json_t *list_quotas(const struct host_snapshot *host)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < host->quota_count; i++)
+        list = appended(list, describe_quota(&host->quotas[i]));
+    return list;
+}
+
+static json_t *list_troubles(const struct host_snapshot *host)
+{
+    struct troubles troubles;
+    words_troubles(host, &troubles);
+    json_t *list = json_array();
+    for (size_t i = 0; i < troubles.count; i++)
+        list = appended(list, json_string(troubles.sentences[i].text));
+    return list;
+}
+
 static json_t *describe_host(const struct host_snapshot *host)
 {
-    return json_pack("{so si si si sb so so sf ss sf sb sb sI sI sI si sf so* so* so*}",
+    return json_pack("{so si si si sb so so sf ss ss sf sb sb sb"
+                     " sI sI ss? sI sI sI sb so so sI si sf so* so* so*}",
         "host", string_or_null(host->name),
         "running", host->running,
         "queued", host->queued,
@@ -73,12 +116,21 @@ static json_t *describe_host(const struct host_snapshot *host)
         "rate", host->interval ? json_real(1 / to_seconds(host->interval)) : json_null(),
         "oldest_wait", rounded_seconds(host->oldest_wait),
         "held_by", holds[host->hold].name,
+        "held_by_text", words_hold(host).text,
         "held_for", rounded_seconds(host->hold_left),
         "paused", host->paused,
         "exact", !host->estimated,
-        "finished", (json_int_t)host->finished,
-        "errors", (json_int_t)host->errors,
-        "refusals", (json_int_t)host->refusals,
+        "multiplexed", multiplexed_now(host->name),
+        "finished", (json_int_t)host->history.finished,
+        "errors", (json_int_t)host->history.errors,
+        "last_error", host->history.last_error != OUTCOME_OK ? outcomes[host->history.last_error].name : NULL,
+        "refused", (json_int_t)host->history.refusals,
+        "refusals", (json_int_t)host->history.refusals,
+        "gave_up", (json_int_t)host->history.gave_up,
+        "troubled", view_is_troubled(host),
+        "troubles", list_troubles(host),
+        "quotas", list_quotas(host),
+        "quotas_left_out", (json_int_t)host->quotas_left_out,
         "peak", host->peak,
         "longest_wait", rounded_seconds(host->longest_wait),
         "shared", host->shared ? json_true() : NULL,
@@ -104,14 +156,10 @@ static json_t *describe_call(const struct call_snapshot *call)
 /* Takes over `object`, which may be NULL after a failure. */
 static bool print_object(FILE *out, const char *before, json_t *object, size_t flags)
 {
-    char text[OBJECT_SIZE];
-    size_t length = json_dumpb(object, text, sizeof text, DUMP_FLAGS | flags);
-    json_decref(object);
-    if (length == 0 || length > sizeof text)
-        return false;
     fputs(before, out);
-    fwrite(text, 1, length, out);
-    return true;
+    bool printed = json_dumpf(object, out, DUMP_FLAGS | flags) == 0;
+    json_decref(object);
+    return printed;
 }
 
 static bool print_fleet(FILE *out, const struct snapshot *snapshot)

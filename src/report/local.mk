@@ -5,11 +5,13 @@ libheadgate_a_SOURCES += \
 	src/report/json.c \
 	src/report/metrics.c \
 	src/report/multiplexed.c src/report/multiplexed.h \
+	src/report/notices.c src/report/notices.h \
 	src/report/page.c src/report/page.h \
 	src/report/record.c src/report/record.h \
 	src/report/summary.c src/report/summary.h \
 	src/report/table.c \
-	src/report/view.c src/report/view.h
+	src/report/view.c src/report/view.h \
+	src/report/words.c src/report/words.h
 
 EMBEDDED += src/report/live.html
 src/report/page.$(OBJEXT): src/report/live.html.inc

@@ -120,6 +120,9 @@ static void print_histogram(FILE *out, const char *name, const char *help,
       to_seconds(load->oldest_wait))                                                               \
     X("host_calls_total", "counter", "Calls ended", tally->calls)                                  \
     X("host_errors_total", "counter", "Calls ended by an error of the proxy", tally->errors)       \
+    X("host_refusals_total", "counter", "Answers that were refusals", tally->refusals)             \
+    X("host_gave_up_total", "counter", "Calls whose client left while they waited",                \
+      tally->gave_up)                                                                              \
     X("host_up_bytes_total", "counter", "Bytes carried from clients", tally->bytes_up)             \
     X("host_down_bytes_total", "counter", "Bytes carried to clients", tally->bytes_down)
 

@@ -1,12 +1,12 @@
-/* The hosts whose limit opaque HTTP/2 tunnels may exceed. Any thread may call these. */
+/* The hosts that report_multiplexed has named. Any thread may call these. */
 #pragma once
 
 #include "base/authority.h"
 
-/* What to do about it. */
 #define MULTIPLEXED_REMEDY_RUN "use 'headgate run --inspect'"
-#define MULTIPLEXED_REMEDY                                                                         \
-    MULTIPLEXED_REMEDY_RUN ", or set 'inspect = true' for the host and use 'headgate env'"
+#define MULTIPLEXED_ADVICE                                                                         \
+    "multiplexed HTTP/2 in a tunnel may exceed the limit; to hold it, " MULTIPLEXED_REMEDY_RUN     \
+    ", or set 'inspect = true' for the host and use 'headgate env'"
 
 enum {
     MULTIPLEXED_NAMES_KEPT = 10
@@ -19,6 +19,5 @@ struct multiplexed_history {
     bool has_more;
 };
 
-void multiplexed_count(const char *host, int change);
 bool multiplexed_now(const char *host);
 struct multiplexed_history multiplexed_history(void);

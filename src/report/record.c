@@ -2,7 +2,7 @@
 
 #include "report/access_log.h"
 #include "report/counters.h"
-#include "report/multiplexed.h"
+#include "report/notices.h"
 
 #include <stdatomic.h>
 
@@ -11,6 +11,8 @@ static _Atomic nanos emptied_at[GAUGE_COUNT];
 
 void report_call(const struct call_record *record)
 {
+    if (record->gave_up)
+        notice_giving_up(record->host, record->wait);
     counters_add_call(record);
     access_log_write(record);
 }
@@ -18,11 +20,6 @@ void report_call(const struct call_record *record)
 void report_bytes(const char *host, uint64_t up, uint64_t down)
 {
     counters_add_bytes(host, up, down);
-}
-
-void report_multiplexed(const char *host, int change)
-{
-    multiplexed_count(host, change);
 }
 
 void report_gauge(enum gauge gauge, int change)

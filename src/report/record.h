@@ -30,6 +30,24 @@ void report_bytes(const char *host, uint64_t up, uint64_t down);
  * longer may. From any thread. */
 void report_multiplexed(const char *host, int change);
 
+enum pause_scope {
+    PAUSE_HOST,
+    PAUSE_CREDENTIAL,
+    PAUSE_BUCKET,
+};
+
+struct pause_record {
+    const char *host;
+    unsigned status; /* of the refusal; 0 if a quota is merely spent */
+    nanos length;
+    enum pause_scope scope;
+    const char *bucket; /* with PAUSE_BUCKET */
+    bool is_asked;      /* the origin named the wait */
+};
+
+/* For a pause that begins. From any thread. */
+void report_pause(const struct pause_record *pause);
+
 enum gauge {
     GAUGE_WORKERS,
     GAUGE_CLIENTS, /* connections that speak HTTP to the proxy */

@@ -2,10 +2,11 @@
 #include "report/view.h"
 
 #include "report/access_log.h"
-#include "report/cell.h"
-#include "report/counters.h"
+#include "report/multiplexed.h"
+#include "report/words.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     MOST_IDLE_ROWS = 10
@@ -14,11 +15,10 @@ enum {
 static void print_totals(FILE *out, const struct totals *totals)
 {
     struct tally total = counters_total();
-    fprintf(out, "%u/%u running", totals->running - totals->unlimited, totals->max_requests);
-    if (totals->unlimited)
-        fprintf(out, ", %u unlimited", totals->unlimited);
-    fprintf(out, ", %u queued, %" PRIu64 " done, %" PRIu64 " failed\n", totals->queued, total.calls,
-            total.errors);
+    fprintf(out, "%u/%u running%s", totals->running - totals->unlimited, totals->max_requests,
+            words_unless_none(totals->unlimited, "unlimited").text);
+    fprintf(out, ", %u queued, %" PRIu64 " done, %" PRIu64 " failed%s\n", totals->queued,
+            total.calls, total.errors, words_setbacks(&total).text);
     if (totals->paused)
         fputs("All hosts are paused until 'headgate resume'.\n", out);
     if (access_log_dropped())
@@ -44,51 +44,113 @@ static void print_fleet(FILE *out, const struct snapshot *snapshot)
 
 static void print_hold(FILE *out, const struct host_snapshot *host)
 {
-    fputs(host->hold == HOLD_NONE ? "-" : holds[host->hold].words, out);
-    if (host->hold == HOLD_RATE && host->interval)
-        fprintf(out, " %s", cell_rate(host->interval).text);
-    if (host->hold_left >= SECOND)
-        fprintf(out, ", %s left", cell_duration(host->hold_left).text);
+    fputs(host->hold == HOLD_NONE ? "-" : words_hold(host).text, out);
     if (host->group)
         fprintf(out, " (group %s)", cell_text(host->group).text);
     if (host->knows_fleet)
         fprintf(out, " (fleet: %u running, %u queued)", host->fleet_running, host->fleet_queued);
 }
 
-static void print_host(FILE *out, int width, const struct host_snapshot *host)
+static const char *accuracy(const struct host_snapshot *host)
 {
-    char slots[32];
-    if (host->unlimited)
-        snprintf(slots, sizeof slots, "%u/-", host->running);
-    else
-        snprintf(slots, sizeof slots, "%u/%u", host->running, host->limit);
-    fprintf(out, "%-*s %8s %7u %7s %7" PRIu64 " %7" PRIu64 "  %-9s  ", width,
-            cell_text(host->name).text, slots, host->queued,
-            host->queued ? cell_duration(host->oldest_wait).text : "-", host->finished,
-            host->errors, host->estimated ? "estimated" : "exact");
-    print_hold(out, host);
-    fputc('\n', out);
+    if (multiplexed_now(host->name))
+        return "multiplexed";
+    return host->estimated ? "estimated" : "exact";
 }
 
-static bool is_idle(const struct host_snapshot *host)
+/* Each host has a part in each of three tables, and a table without rows is left out. */
+struct table {
+    FILE *out;
+    int width;           /* of the first column */
+    const char *heading; /* of the others; NULL once it is printed */
+};
+
+static void begin_row(struct table *table, const struct host_snapshot *host)
 {
-    return !host->running && !host->queued && host->hold == HOLD_NONE;
+    if (table->heading)
+        fprintf(table->out, "\n%-*s  %s\n", table->width, "HOST", table->heading);
+    table->heading = NULL;
+    fprintf(table->out, "%-*s  ", table->width, cell_text(host->name).text);
+}
+
+static void print_load(struct table *table, const struct host_snapshot *host)
+{
+    struct cell limit = host->unlimited ? cell_printf("-") : cell_printf("%u", host->limit);
+    begin_row(table, host);
+    fprintf(table->out, "%7s %7u %7s %7" PRIu64 " %7" PRIu64 " %8" PRIu64 "  %-11s  ",
+            cell_printf("%u/%s", host->running, limit.text).text, host->queued,
+            host->queued ? cell_duration(host->oldest_wait).text : "-", host->history.finished,
+            host->history.errors, host->history.refusals, accuracy(host));
+    print_hold(table->out, host);
+    fputc('\n', table->out);
+}
+
+static void print_quotas(struct table *table, const struct host_snapshot *host)
+{
+    for (size_t i = 0; i < host->quota_count; i++) {
+        const struct quota_snapshot *quota = &host->quotas[i];
+        begin_row(table, host);
+        if (quota->size > 0)
+            fprintf(table->out, "%9.0f %9.0f", floor(quota->level), quota->size);
+        else
+            fprintf(table->out, "%9s %9s", "-", "-");
+        fprintf(table->out, " %7s  %s", quota->reset ? cell_duration(quota->reset).text : "-",
+                words_quota(quota).text);
+        if (quota->paused_for)
+            fprintf(table->out, " (paused, %s left)", cell_duration(quota->paused_for).text);
+        fputc('\n', table->out);
+    }
+    if (host->quotas_left_out) {
+        begin_row(table, host);
+        fprintf(table->out, "(and %zu more)\n", host->quotas_left_out);
+    }
+}
+
+static void print_troubles(struct table *table, const struct host_snapshot *host)
+{
+    struct troubles troubles;
+    words_troubles(host, &troubles);
+    for (size_t i = 0; i < troubles.count; i++) {
+        begin_row(table, host);
+        fprintf(table->out, "%s\n", troubles.sentences[i].text);
+    }
+}
+
+/* Moves the hosts that are worth a row to the front, in order, and returns their number. */
+static size_t choose_hosts(const struct snapshot *snapshot)
+{
+    size_t chosen = 0;
+    size_t idle = 0;
+    for (size_t i = 0; i < snapshot->host_count; i++) {
+        const struct host_snapshot *host = &snapshot->hosts[i];
+        if (host->running || host->queued || host->hold != HOLD_NONE ||
+            multiplexed_now(host->name) || idle++ < MOST_IDLE_ROWS)
+            snapshot->hosts[chosen++] = *host;
+    }
+    return chosen;
 }
 
 static void print_hosts(FILE *out, const struct snapshot *snapshot)
 {
-    size_t rows = 0;
-    int width = cell_widen(0, "HOST");
-    for (size_t idle = 0; rows < snapshot->host_count && idle < MOST_IDLE_ROWS; rows++) {
-        idle += is_idle(&snapshot->hosts[rows]);
-        width = cell_widen(width, snapshot->hosts[rows].name);
-    }
-    fprintf(out, "\n%-*s  RUNNING  QUEUED  OLDEST    DONE  ERRORS  COUNT      HELD BY\n", width,
-            "HOST");
-    for (size_t i = 0; i < rows; i++)
-        print_host(out, width, &snapshot->hosts[i]);
-    if (rows < snapshot->host_count)
-        fprintf(out, "(and %zu more, all idle)\n", snapshot->host_count - rows);
+    const struct host_snapshot *hosts = snapshot->hosts;
+    size_t count = choose_hosts(snapshot);
+    struct table table = {.out = out, .width = cell_widen(0, "HOST")};
+    for (size_t i = 0; i < count; i++)
+        table.width = cell_widen(table.width, hosts[i].name);
+
+    table.heading = "RUNNING  QUEUED  OLDEST    DONE  ERRORS  REFUSED  COUNT        HELD BY";
+    for (size_t i = 0; i < count; i++)
+        print_load(&table, &hosts[i]);
+    if (count < snapshot->host_count)
+        fprintf(out, "(and %zu more, all idle)\n", snapshot->host_count - count);
+
+    table.heading = "     LEFT      SIZE   RESET  QUOTA";
+    for (size_t i = 0; i < count; i++)
+        print_quotas(&table, &hosts[i]);
+
+    table.heading = "TROUBLE";
+    for (size_t i = 0; i < count; i++)
+        print_troubles(&table, &hosts[i]);
 }
 
 static void print_calls(FILE *out, const struct snapshot *snapshot)
@@ -112,8 +174,7 @@ bool view_table(FILE *out, const struct snapshot *snapshot, bool with_calls)
     print_totals(out, &snapshot->totals);
     if (snapshot->totals.fleet.state != FLEET_NONE)
         print_fleet(out, snapshot);
-    if (snapshot->host_count > 0)
-        print_hosts(out, snapshot);
+    print_hosts(out, snapshot);
     if (with_calls && snapshot->call_count > 0)
         print_calls(out, snapshot);
     return true;

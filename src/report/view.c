@@ -1,7 +1,21 @@
 #include "report/view.h"
 
+#include "report/multiplexed.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+#define TROUBLE_MEMORY (300 * SECOND)
+
+static bool had_trouble_lately(const struct host_snapshot *host)
+{
+    return host->history.troubled_at && clock_now() - host->history.troubled_at < TROUBLE_MEMORY;
+}
+
+bool view_is_troubled(const struct host_snapshot *host)
+{
+    return had_trouble_lately(host) || multiplexed_now(host->name);
+}
 
 static int busiest_first(const void *left, const void *right)
 {
@@ -13,8 +27,10 @@ static int busiest_first(const void *left, const void *right)
         return a->running > b->running ? -1 : 1;
     if ((a->hold == HOLD_NONE) != (b->hold == HOLD_NONE))
         return a->hold != HOLD_NONE ? -1 : 1;
-    if (a->finished != b->finished)
-        return a->finished > b->finished ? -1 : 1;
+    if (had_trouble_lately(a) != had_trouble_lately(b))
+        return had_trouble_lately(a) ? -1 : 1;
+    if (a->history.finished != b->history.finished)
+        return a->history.finished > b->history.finished ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 

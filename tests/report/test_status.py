@@ -26,9 +26,9 @@ def test_the_table_agrees_with_the_origins(headgate, http_origin):
     rows = table(text)
     assert [row.pop("OLDEST") != "-" for row in rows] == [True, False, False]
     assert [list(row.values()) for row in rows] == [
-        [busy.authority, "5/5", "7", "2", "0", "exact", "host limit"],
-        [calm.authority, "2/5", "0", "0", "0", "exact", "-"],
-        [dead, "0/5", "0", "1", "1", "exact", "-"]]
+        [busy.authority, "5/5", "7", "2", "0", "0", "exact", "host limit"],
+        [calm.authority, "2/5", "0", "0", "0", "0", "exact", "-"],
+        [dead, "0/5", "0", "1", "1", "0", "exact", "-"]]
 
 
 @pytest.mark.parametrize("settings, name, words", [

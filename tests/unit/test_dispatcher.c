@@ -160,7 +160,7 @@ static void a_snapshot_lists_what_runs_and_waits(void **state UNUSED)
 
     const struct host_snapshot *host = host_row("a");
     assert_true(host->running == 1 && host->queued == 1 && host->peak == 1 && host->estimated);
-    assert_true(host->finished == 1 && host->errors == 1);
+    assert_true(host->history.finished == 1 && host->history.errors == 1);
     assert_true(host->oldest_wait == SECOND && host->longest_wait == 3 * SECOND);
 
     const struct snapshot *all = snapshot();

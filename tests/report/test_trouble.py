@@ -1,0 +1,116 @@
+"""What goes wrong with a host shows in the status, the metrics, the log and the summary of run."""
+
+import re
+
+from harness import free_port, request, response, wait_until
+from observing import get, line_up, metrics, statuses, succeeds, table
+
+
+def refusing(status=429, **fields):
+    return lambda request: response(status, {name.replace("_", "-"): value
+                                             for name, value in fields.items()})
+
+
+def troubles(proxy):
+    return [row["TROUBLE"] for row in table(succeeds(proxy, "status"), "TROUBLE")]
+
+
+def wait_a_moment(proxy):
+    wait_until(lambda: proxy.status()["hosts"][0]["oldest_wait"] > 0.02, "a wait")
+
+
+def test_a_healthy_host_shows_no_trouble(headgate, http_origin):
+    proxy, origin = headgate(), http_origin(lambda request: response(404))
+    assert statuses([get(proxy, origin)]) == [404]
+    proxy.wait_status(origin.authority, finished=1, last_error=None, refused=0, gave_up=0,
+                      multiplexed=False, troubled=False, troubles=[], quotas=[])
+    assert "TROUBLE" not in succeeds(proxy, "status")
+    assert "warning" not in proxy.log
+
+
+def test_the_last_error_is_named_and_explained(headgate):
+    proxy, dead = headgate(), f"127.0.0.1:{free_port()}"
+    for method, target in ("GET", f"http://{dead}/"), ("CONNECT", dead):
+        assert statuses([proxy.connect().send(request(method, target, {"Host": dead}))]) == [502]
+    proxy.wait_status(dead, errors=2, last_error="connect_failed", troubled=True)
+    [trouble] = troubles(proxy)
+    assert re.fullmatch(r"last error, \S+ ago: connect_failed, the connection was refused", trouble)
+
+
+def test_a_later_error_replaces_it_and_a_success_does_not(headgate, http_origin):
+    proxy, origin = headgate(max_requests_per_host=1, max_queued=0), http_origin(held=True)
+    line_up(proxy, origin, 1)
+    assert statuses([get(proxy, origin)]) == [503]
+    proxy.wait_status(origin.authority, last_error="queue_full")
+    succeeds(proxy, "cancel", "--all")
+    origin.release_all()
+    proxy.wait_idle()
+    assert statuses([get(proxy, origin)]) == [200]
+    proxy.wait_status(origin.authority, finished=3, last_error="cancelled")
+
+
+def test_refusals_are_counted_with_those_that_were_retried(headgate, http_origin):
+    proxy = headgate(hosts=[{"match": "*", "retries": 1}])
+    origin = http_origin(refusing(Retry_After="0"))
+    assert statuses([get(proxy, origin)]) == [429]
+    assert len(origin.requests) == 2
+    proxy.wait_status(finished=1, errors=0, refused=2)
+    proxy.wait_status(origin.authority, refused=2, refusals=2, last_error=None, troubled=True)
+    text = succeeds(proxy, "status")
+    assert text.splitlines()[0].endswith("0 failed, 2 refused")
+    assert table(text)[0]["REFUSED"] == "2"
+    assert metrics(proxy)[f'host_refusals_total{{host="{origin.authority}"}}'] == 2
+
+
+def test_clients_that_give_up_are_counted_and_do_not_flood_the_log(route):
+    proxy = route.start(max_requests_per_host=1)
+    origin = route.http_origin(held=True)
+    route.connect(origin).request()
+    origin.wait_held(1)
+    waiting = [route.connect(origin).request() for _ in range(12)]
+    proxy.wait_status(queued=12)
+    assert waiting[-1].is_silent(0.02)
+    for client in waiting:
+        client.reset()
+
+    [host] = proxy.wait_status(queued=0, gave_up=12, errors=0)["hosts"]
+    assert (host["gave_up"], host["troubles"]) == (12, ["12 clients gave up waiting"])
+    assert metrics(proxy)[f'host_gave_up_total{{host="{host["host"]}"}}'] == 12
+    origin.release_all()
+    proxy.stop()
+    assert len(re.findall(f"{host['host']}: a client gave up after waiting", proxy.log)) == 1
+
+
+def test_a_client_that_leaves_a_running_call_has_not_given_up_waiting(headgate, http_origin):
+    proxy, origin = headgate(max_requests_per_host=1), http_origin(held=True)
+    [_, second] = line_up(proxy, origin, 1) + line_up(proxy, origin, 1)
+    wait_a_moment(proxy)
+    origin.release(1)
+    wait_until(lambda: len(origin.requests) == 2, "the second request")
+    second.reset()
+    proxy.wait_status(origin.authority, finished=2, gave_up=0)
+    proxy.stop()
+    assert "gave up" not in proxy.log
+
+
+def test_the_summary_names_refusals(cli, http_origin):
+    origin = http_origin(refusing(503))
+    summary = cli("run", "curl", "-s", origin.url("/[1-2]")).stderr.splitlines()
+    assert re.fullmatch(r"headgate: 2 calls in \S+, 2 refused", summary[0])
+    assert [line.split()[-1] for line in summary[1:]] == ["REFUSED", "2"]
+
+
+def test_the_summary_names_clients_that_gave_up(cli, http_origin, new_home):
+    settings = new_home() / "slow.conf"
+    settings.write_text('hosts = ( { match = "*"; rate = "1/h"; } );\n')
+    origin = http_origin()
+    script = f"curl -s {origin.url()}; curl -s --max-time 1 {origin.url()}; sleep 0.1"
+    summary = cli("run", "-c", settings, "--", "sh", "-c", script).stderr
+    assert re.search(r"^headgate: 2 calls in \S+, 1 gave up waiting$", summary, re.M)
+    assert "GAVE UP" in summary and "REFUSED" not in summary
+
+
+def test_the_summary_of_a_good_run_warns_of_nothing(cli, http_origin):
+    origin = http_origin()
+    summary = cli("run", "curl", "--no-progress-meter", "-Zp", origin.url("/[1-20]")).stderr
+    assert re.fullmatch(r"headgate: \d+ calls in \S+\n.*LONGEST WAIT\n.*\n", summary)
