@@ -1,15 +1,13 @@
 /* headgate ca: the certificate that clients of an inspecting daemon must trust. */
 #include "base/log.h"
 #include "cli/ask.h"
+#include "config/state_directory.h"
 #include "inspect/bundle.h"
 #include "inspect/ca_store.h"
 #include "service/control_socket.h"
 
 #include <stdio.h>
 #include <unistd.h>
-
-/* Where the system unit's StateDirectory leads. */
-static const char service_directory[] = "/var/lib/headgate";
 
 static int print(const struct ca *ca, const char *roots)
 {
@@ -39,11 +37,11 @@ static bool means_the_service(const char *own)
 {
     if (access(SYSTEM_CONTROL_SOCKET, F_OK) == 0)
         return true;
-    bool service_has_one = ca_store_exists(service_directory);
+    bool service_has_one = ca_store_exists(SYSTEM_STATE_DIRECTORY);
     if (!service_has_one || !own || !ca_store_exists(own))
         return service_has_one;
     log_line(LOG_WARNING, "this is the CA in %s; the system service has another in %s", own,
-             service_directory);
+             SYSTEM_STATE_DIRECTORY);
     return false;
 }
 
@@ -58,7 +56,7 @@ static int find(const struct invocation *invocation, const struct config *config
     struct config_error error;
     const char *directory = ca_store_directory(config, own, &error) ? own : NULL;
     if (is_open_question && means_the_service(directory))
-        directory = service_directory;
+        directory = SYSTEM_STATE_DIRECTORY;
     if (!directory || !ca_store_open_public(directory, ca, &error))
         return cli_failure("%s", error.text);
     return EXIT_SUCCESS;

@@ -13,6 +13,7 @@ libheadgate_a_SOURCES += \
 	src/config/schema.c src/config/schema.h \
 	src/config/setting.c src/config/setting.h \
 	src/config/source.c src/config/source.h \
+	src/config/state_directory.c src/config/state_directory.h \
 	src/config/text_file.c src/config/text_file.h \
 	src/config/unknown_key.c src/config/unknown_key.h \
 	src/config/urls.c src/config/urls.h \

@@ -1,5 +1,6 @@
 #include "inspect/ca_store.h"
 
+#include "config/state_directory.h"
 #include "config/text_file.h"
 
 #include <errno.h>
@@ -39,18 +40,10 @@ static PRINTF_LIKE(2) bool fail(const struct store *store, const char *format, .
 bool ca_store_directory(const struct config *config, char directory[PATH_MAX],
                         struct config_error *error)
 {
-    const struct {
-        const char *base, *rest;
-    } places[] = {
-        {config->inspect.ca_dir, ""},
-        {getenv("STATE_DIRECTORY"), ""},
-        {getenv("XDG_STATE_HOME"), "/headgate"},
-        {getenv("HOME"), "/.local/state/headgate"},
-    };
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (places[i].base && places[i].base[0] &&
-            snprintf(directory, PATH_MAX, "%s%s", places[i].base, places[i].rest) < PATH_MAX)
-            return true;
+    const char *chosen = config->inspect.ca_dir;
+    if (chosen ? snprintf(directory, PATH_MAX, "%s", chosen) < PATH_MAX
+               : state_directory(directory))
+        return true;
     snprintf(error->text, sizeof error->text,
              "there is no home directory for the inspection CA; set inspect.ca_dir");
     return false;
@@ -70,18 +63,6 @@ bool ca_store_exists(const char *directory)
     bool exists = has(&store, secret_file) || has(&store, public_file);
     close(store.fd);
     return exists;
-}
-
-static void make_directories(const char *directory)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", directory);
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, 0755);
-        *slash = '/';
-    }
-    mkdir(path, 0755);
 }
 
 /* Root may be making it for a service that runs as the directory's owner. */
