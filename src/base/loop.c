@@ -10,6 +10,12 @@
 #include <unistd.h>
 #include <utlist.h>
 
+/* A shorter timer only schedules work, and is not worth a turn of the loop. */
+#define SHORTEST_TIMEOUT (10 * MILLISECOND)
+#define LONGEST_GRACE (500 * MILLISECOND)
+/* A timer repeats without drift, so what is missing of this period tells how late it fired. */
+#define LATENESS_GAUGE (SECOND * 3600 * 24 * 365)
+
 enum {
     /* Tasks that defer themselves must not keep the sockets from being polled. */
     TASKS_PER_TURN = 256,
@@ -145,11 +151,35 @@ nanos loop_now(struct loop *loop)
     return loop->turn_time;
 }
 
+typedef void timer_callback(struct ev_loop *ev, ev_timer *timer, int events);
+
+static void restart_timer(struct ev_loop *ev, ev_timer *timer, nanos delay, nanos repeat)
+{
+    ev_timer_stop(ev, timer);
+    ev_timer_set(timer, to_seconds(delay), to_seconds(repeat));
+    ev_timer_start(ev, timer);
+}
+
+/*
+ * What a time-out waits for may be here unread: after SIGCONT the poll reports nothing at all, and
+ * otherwise its events may be left to deferred tasks. So the owner's callback waits for one more
+ * turn, and for about as long as the loop was late, in which to work off what has piled up.
+ */
+static void grant_grace(struct ev_loop *ev, ev_timer *timer, int events UNUSED)
+{
+    nanos late = LATENESS_GAUGE - (nanos)(ev_timer_remaining(ev, timer) * (double)SECOND);
+    ev_set_cb(timer, (timer_callback *)timer->data);
+    restart_timer(ev, timer, late < SHORTEST_TIMEOUT ? 0 : MIN(late, LONGEST_GRACE), 0);
+}
+
 void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay)
 {
-    ev_timer_stop(loop->ev, timer);
-    ev_timer_set(timer, to_seconds(delay), 0);
-    ev_timer_start(loop->ev, timer);
+    timer_callback *own =
+        ev_cb(timer) == grant_grace ? (timer_callback *)timer->data : ev_cb(timer);
+    bool is_timeout = delay >= SHORTEST_TIMEOUT;
+    timer->data = (void *)own;
+    ev_set_cb(timer, is_timeout ? grant_grace : own);
+    restart_timer(loop->ev, timer, delay, is_timeout ? LATENESS_GAUGE : 0);
 }
 
 void loop_watch(struct loop *loop, ev_io *watcher, int events)

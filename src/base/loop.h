@@ -44,7 +44,9 @@ void loop_post(struct loop *loop, struct task *task);
 /* A moment in the present turn of the loop: exact enough for time-outs, and read once a turn. */
 nanos loop_now(struct loop *loop);
 
-/* Starts or restarts a timer that fires once. */
+/* Starts or restarts a timer that fires once, and takes its `data`. Unless the delay is only a few
+ * milliseconds, input that came before the timer is dealt with first, even if the process has been
+ * stopped meanwhile. Its callback may be changed only while it is not running. */
 void loop_set_timer(struct loop *loop, ev_timer *timer, nanos delay);
 
 static inline int watched_events(const ev_io *watcher)
