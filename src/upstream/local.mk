@@ -8,7 +8,6 @@ libheadgate_a_SOURCES += \
 	src/upstream/name_caches.c src/upstream/name_caches.h \
 	src/upstream/order.h \
 	src/upstream/private.h \
-	src/upstream/read_ahead.c src/upstream/read_ahead.h \
 	src/upstream/sockets.c src/upstream/sockets.h \
 	src/upstream/transfer.c src/upstream/transfer.h \
 	src/upstream/transfer_flow.c src/upstream/transfer_private.h \

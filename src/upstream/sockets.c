@@ -1,10 +1,10 @@
 #include "base/descriptors.h"
 #include "base/stream.h"
 #include "upstream/private.h"
-#include "upstream/read_ahead.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <unistd.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -26,7 +26,7 @@ struct socket {
     bool is_wanted, is_kept, is_reusable;
     bool is_pooled; /* it has carried a request, and is known by its ends */
     struct ends ends;
-    struct read_ahead ahead;
+    SSL *tls;
     struct task uncork;
     UT_hash_handle by_fd, by_ends;
     struct socket **opened; /* the list that it is on; with neither, it is the resolver's */
@@ -65,7 +65,6 @@ static void forget(struct socket *socket)
 {
     struct sockets *sockets = &socket->upstream->sockets;
     ev_io_stop(socket->upstream->loop->ev, &socket->watcher);
-    read_ahead_end(&socket->ahead);
     loop_cancel(socket->upstream->loop, &socket->uncork);
     HASH_DELETE(by_fd, sockets->by_fd, socket);
     if (socket->is_pooled)
@@ -146,7 +145,6 @@ void sockets_watch(struct upstream *upstream, int fd, int events)
         ev_io_set(&socket->watcher, fd, 0);
     socket->is_wanted = true;
     loop_watch(upstream->loop, &socket->watcher, events);
-    read_ahead_report(&socket->ahead);
 }
 
 void sockets_unwatch(struct upstream *upstream, int fd)
@@ -192,8 +190,7 @@ static bool add_to_pool(struct socket *socket, const struct ends *ends, CURL *ea
 
     struct curl_tlssessioninfo *tls = NULL;
     curl_easy_getinfo(easy, CURLINFO_TLS_SSL_PTR, &tls);
-    if (tls && tls->internals)
-        read_ahead_begin(&socket->ahead, tls->internals, socket->upstream->loop, &socket->watcher);
+    socket->tls = tls ? tls->internals : NULL;
     return true;
 }
 
@@ -215,15 +212,14 @@ static void claim_place(struct socket *socket, CURL *easy)
 static bool has_unread_bytes(const struct socket *socket)
 {
     char byte = 0;
-    return read_ahead_has_bytes(&socket->ahead) || recv(socket->fd, &byte, 1, MSG_PEEK) >= 0 ||
-           errno != EAGAIN;
+    return (socket->tls && SSL_has_pending(socket->tls)) ||
+           recv(socket->fd, &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
 }
 
 /* One that a client has logged in on stays, as its tunnel would. */
 static bool has_old_trust(const struct socket *socket)
 {
-    return socket->ahead.tls && socket->is_reusable &&
-           socket->generation != socket->upstream->generation;
+    return socket->tls && socket->is_reusable && socket->generation != socket->upstream->generation;
 }
 
 struct socket *sockets_vet(struct upstream *upstream, CURL *easy, struct socket **opened,
@@ -243,7 +239,6 @@ struct socket *sockets_vet(struct upstream *upstream, CURL *easy, struct socket 
     if (!socket || !(has_unread_bytes(socket) || has_old_trust(socket)))
         return socket;
     socket_reset(socket->fd);
-    read_ahead_let_go(&socket->ahead);
     /* Its port is free for the next connection. */
     forget(socket);
     return NULL;
