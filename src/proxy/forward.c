@@ -197,8 +197,8 @@ static bool choose_pool(struct session *session, const struct fields *fields)
 /* False for lack of memory. */
 static bool place_order(struct exchange *exchange)
 {
-    static const struct order_events events = {may_send, on_head, on_body,
-                                               on_room,  on_end,  on_switch};
+    static const struct outgoing_events events = {may_send, on_head, on_body,
+                                                  on_room,  on_end,  on_switch};
     struct session *session = exchange->session;
     const struct request_head *head = request_head(exchange->request);
 
@@ -211,12 +211,12 @@ static bool place_order(struct exchange *exchange)
         struct route route =
             caller_route(&session->caller, exchange_target(exchange), session->is_inspected);
         route.secure = session->is_inspected || head->target.secure;
-        const struct order order = {&route,        head,    &fields.list, via,
-                                    session->pool, &events, exchange};
+        const struct outgoing outgoing = {&route,        head,    &fields.list, via,
+                                          session->pool, &events, exchange};
         if (head->is_websocket)
-            exchange->upgrade = upgrade_start(session->proxy->upstream, &order);
+            exchange->upgrade = upgrade_start(session->proxy->upstream, &outgoing);
         else
-            exchange->transfer = transfer_start(session->proxy->upstream, &order);
+            exchange->transfer = transfer_start(session->proxy->upstream, &outgoing);
     }
     buffer_free(&hops);
     return exchange->transfer || exchange->upgrade;

@@ -6,7 +6,7 @@ libheadgate_a_SOURCES += \
 	src/upstream/field_list.c src/upstream/field_list.h \
 	src/upstream/head_reader.c src/upstream/head_reader.h \
 	src/upstream/name_caches.c src/upstream/name_caches.h \
-	src/upstream/order.h \
+	src/upstream/outgoing.h \
 	src/upstream/private.h \
 	src/upstream/sockets.c src/upstream/sockets.h \
 	src/upstream/transfer.c src/upstream/transfer.h \

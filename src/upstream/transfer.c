@@ -75,7 +75,7 @@ void transfers_free_orphans(struct upstream *upstream)
 
 void transfer_end(struct transfer *transfer, const struct fault *fault, struct response *trailers)
 {
-    const struct order_events *events = transfer->now.events;
+    const struct outgoing_events *events = transfer->now.events;
     void *owner = transfer->now.owner;
     transfer_cancel(transfer);
     if (owner)
@@ -172,7 +172,7 @@ static bool is_passed_on(struct attempt *attempt, const struct response *respons
 
 static bool read_header_line(struct transfer *transfer, const char *line, size_t size)
 {
-    struct progress *now = &transfer->now;
+    struct transfer_state *now = &transfer->now;
     struct fault *fault = &transfer->attempt.fault;
     if (!head_reader_add(&transfer->heads, line, size, fault))
         return false;
@@ -232,12 +232,12 @@ static struct transfer *create(struct upstream *upstream)
     return transfer;
 }
 
-static bool set_request(struct transfer *transfer, const struct order *order)
+static bool set_request(struct transfer *transfer, const struct outgoing *outgoing)
 {
-    const struct request_head *head = order->head;
+    const struct request_head *head = outgoing->head;
     CURL *easy = transfer->attempt.easy;
 
-    sockets_apply_pool_limit(transfer->attempt.upstream, easy, !order->pool);
+    sockets_apply_pool_limit(transfer->attempt.upstream, easy, !outgoing->pool);
     curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
     if (transfer->heads.answers_head) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
@@ -249,15 +249,15 @@ static bool set_request(struct transfer *transfer, const struct order *order)
 
     /* Given as part of the URL, the path would be normalised. */
     struct buffer *target = &transfer->target;
-    bool absolute = transfer->attempt.has_http_parent && !order->route->secure;
+    bool absolute = transfer->attempt.has_http_parent && !outgoing->route->secure;
     buffer_drop(target, buffer_size(target));
-    struct curl_slist *fields = field_list_fill(&transfer->fields, order->fields);
+    struct curl_slist *fields = field_list_fill(&transfer->fields, outgoing->fields);
     return fields && request_write_target(head, absolute, target) && buffer_append(target, "", 1) &&
            curl_easy_setopt(easy, CURLOPT_REQUEST_TARGET, buffer_data(target)) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, head->method) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fields) == CURLE_OK &&
-           (!order->pool ||
-            curl_easy_setopt(easy, CURLOPT_SHARE, (CURLSH *)order->pool) == CURLE_OK);
+           (!outgoing->pool ||
+            curl_easy_setopt(easy, CURLOPT_SHARE, (CURLSH *)outgoing->pool) == CURLE_OK);
 }
 
 bool transfer_restart(struct transfer *transfer)
@@ -271,25 +271,25 @@ bool transfer_restart(struct transfer *transfer)
     return true;
 }
 
-struct transfer *transfer_start(struct upstream *upstream, const struct order *order)
+struct transfer *transfer_start(struct upstream *upstream, const struct outgoing *outgoing)
 {
     struct transfer *transfer = upstream->spare ? take_spare(upstream) : create(upstream);
     if (!transfer)
         return NULL;
-    transfer->now = (struct progress){
-        .events = order->events,
-        .owner = order->owner,
-        .is_idempotent = method_is_idempotent(order->head->method),
-        .is_private = order->pool != NULL,
+    transfer->now = (struct transfer_state){
+        .events = outgoing->events,
+        .owner = outgoing->owner,
+        .is_idempotent = method_is_idempotent(outgoing->head->method),
+        .is_private = outgoing->pool != NULL,
         /* After a chunked upload, a handle of libcurl 7.88 would write outside its buffer. */
-        .is_spent = order->pool || order->head->framing == FRAMING_CHUNKED,
-        .upload_ended = order->head->framing == FRAMING_NONE,
+        .is_spent = outgoing->pool || outgoing->head->framing == FRAMING_CHUNKED,
+        .upload_ended = outgoing->head->framing == FRAMING_NONE,
     };
-    transfer->heads.answers_head = strcmp(order->head->method, "HEAD") == 0;
+    transfer->heads.answers_head = strcmp(outgoing->head->method, "HEAD") == 0;
     buffer_drop(&transfer->heads.text, buffer_size(&transfer->heads.text));
 
-    if (!attempt_aim(&transfer->attempt, order->route, order->via) ||
-        !set_request(transfer, order) || !transfer_restart(transfer)) {
+    if (!attempt_aim(&transfer->attempt, outgoing->route, outgoing->via) ||
+        !set_request(transfer, outgoing) || !transfer_restart(transfer)) {
         destroy(transfer);
         return NULL;
     }

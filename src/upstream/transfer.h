@@ -1,12 +1,12 @@
 /* One request and its response, carried by libcurl over a pooled connection. */
 #pragma once
 
-#include "upstream/order.h"
+#include "upstream/outgoing.h"
 
 struct transfer;
 
 /* NULL for lack of memory. */
-struct transfer *transfer_start(struct upstream *upstream, const struct order *order);
+struct transfer *transfer_start(struct upstream *upstream, const struct outgoing *outgoing);
 
 /* After may_send has refused. False for lack of memory; the transfer must then be cancelled. */
 bool transfer_restart(struct transfer *transfer);

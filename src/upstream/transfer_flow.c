@@ -23,7 +23,7 @@ static size_t on_body(char *data, size_t one UNUSED, size_t size, void *context)
 static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *context)
 {
     struct transfer *transfer = context;
-    struct progress *now = &transfer->now;
+    struct transfer_state *now = &transfer->now;
     size_t size = buffer_take(&now->upload, into, room);
     if (size == 0 && !now->upload_ended) {
         now->paused |= CURLPAUSE_SEND;
@@ -92,7 +92,7 @@ static void fail_for_memory(struct transfer *transfer)
 static void on_unwatched(struct attempt *attempt)
 {
     struct transfer *transfer = CONTAINER_OF(attempt, struct transfer, attempt);
-    struct progress *now = &transfer->now;
+    struct transfer_state *now = &transfer->now;
     if (now->has_final_head && now->paused == CURLPAUSE_SEND && !now->was_nudged) {
         now->was_nudged = true;
         unpause(transfer, CURLPAUSE_SEND);

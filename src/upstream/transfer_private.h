@@ -12,8 +12,8 @@
 #include "upstream/transfer.h"
 
 /* What starts afresh with each request. */
-struct progress {
-    const struct order_events *events;
+struct transfer_state {
+    const struct outgoing_events *events;
     void *owner; /* NULL once released */
     bool is_idempotent, is_private;
     bool was_sent, was_redialled, needs_redial, is_put_off, has_final_head, was_nudged;
@@ -29,7 +29,7 @@ struct progress {
 
 struct transfer {
     struct attempt attempt;
-    struct progress now;
+    struct transfer_state now;
     struct head_reader heads; /* and then the trailer */
     struct field_list fields;
     struct buffer target;

@@ -15,7 +15,7 @@ enum {
 
 struct upgrade {
     struct upstream *upstream;
-    const struct order_events *events;
+    const struct outgoing_events *events;
     void *owner;
     struct dial *dial;
     struct stream origin;
@@ -57,7 +57,7 @@ enum next {
 
 static enum next end(struct upgrade *upgrade, const struct fault *fault)
 {
-    const struct order_events *events = upgrade->events;
+    const struct outgoing_events *events = upgrade->events;
     void *owner = upgrade->owner;
     upgrade_cancel(upgrade);
     events->on_end(owner, fault, NULL);
@@ -66,7 +66,7 @@ static enum next end(struct upgrade *upgrade, const struct fault *fault)
 
 static enum next hand_over(struct upgrade *upgrade)
 {
-    const struct order_events *events = upgrade->events;
+    const struct outgoing_events *events = upgrade->events;
     void *owner = upgrade->owner;
     struct stream origin = stream_move(&upgrade->origin);
     struct buffer pending = upgrade->received.text;
@@ -214,24 +214,25 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
         stream_close(&upgrade->origin);
 }
 
-struct upgrade *upgrade_start(struct upstream *upstream, const struct order *order)
+struct upgrade *upgrade_start(struct upstream *upstream, const struct outgoing *outgoing)
 {
     struct upgrade *upgrade = calloc(1, sizeof *upgrade);
     if (!upgrade)
         return NULL;
     upgrade->upstream = upstream;
-    upgrade->events = order->events;
-    upgrade->owner = order->owner;
+    upgrade->events = outgoing->events;
+    upgrade->owner = outgoing->owner;
     upgrade->origin.fd = -1;
     upgrade->step.run = step;
     ev_init(&upgrade->watcher, on_ready);
     ev_timer_init(&upgrade->idle_timer, on_idle_timer, 0, 0);
 
     struct buffer *request = &upgrade->request;
-    if (buffer_append_text(request, "GET ") && request_write_target(order->head, false, request) &&
-        buffer_append_text(request, " HTTP/1.1\r\n") && fields_write(order->fields, request) &&
+    if (buffer_append_text(request, "GET ") &&
+        request_write_target(outgoing->head, false, request) &&
+        buffer_append_text(request, " HTTP/1.1\r\n") && fields_write(outgoing->fields, request) &&
         buffer_append_text(request, "\r\n"))
-        upgrade->dial = dial_start(upstream, order->route, order->via, on_dialled, upgrade);
+        upgrade->dial = dial_start(upstream, outgoing->route, outgoing->via, on_dialled, upgrade);
     if (upgrade->dial)
         return upgrade;
     upgrade_cancel(upgrade);

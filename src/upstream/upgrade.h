@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "upstream/order.h"
+#include "upstream/outgoing.h"
 
 struct upgrade;
 
 /* NULL for lack of memory. */
-struct upgrade *upgrade_start(struct upstream *upstream, const struct order *order);
+struct upgrade *upgrade_start(struct upstream *upstream, const struct outgoing *outgoing);
 /* The owner has room again for the body of a refusal. */
 void upgrade_resume(struct upgrade *upgrade);
 void upgrade_cancel(struct upgrade *upgrade);
