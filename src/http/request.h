@@ -18,6 +18,7 @@ struct request_head {
     bool is_persistent; /* the client would keep the connection */
     bool expects_continue;
     bool is_websocket;
+    bool wants_http2;     /* it came over HTTP/2 and accepts trailers, as a gRPC call does */
     bool is_last_hop;     /* Max-Forwards has run out */
     enum framing framing; /* FRAMING_NONE also for a length of 0 */
     uint64_t length;

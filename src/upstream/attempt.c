@@ -5,6 +5,7 @@
 #include "upstream/trust.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 bool attempt_may_use(struct attempt *attempt, const struct endpoint *peer)
@@ -71,6 +72,7 @@ void attempt_destroy(struct attempt *attempt)
     curl_easy_cleanup(attempt->easy);
     curl_url_cleanup(attempt->url);
     curl_slist_free_all(attempt->parent_fields);
+    curl_slist_free_all(attempt->connect_to);
 }
 
 /* The CONNECT to a parent carries Via, so that a parent that leads back here is found out. */
@@ -85,13 +87,32 @@ static bool set_parent_fields(struct attempt *attempt, const char *via)
     return listed;
 }
 
+/* TLS is for the name in the URL, so with another name the target has to be given apart. */
+static bool set_connect_to(struct attempt *attempt)
+{
+    curl_slist_free_all(attempt->connect_to);
+    attempt->connect_to = NULL;
+    bool is_needed = attempt->route.server_name[0];
+    if (is_needed) {
+        char text[sizeof "::" + AUTHORITY_TEXT_SIZE];
+        authority_format(&attempt->route.target, stpcpy(text, "::"));
+        attempt->connect_to = curl_slist_append(NULL, text);
+    }
+    curl_easy_setopt(attempt->easy, CURLOPT_CONNECT_TO, attempt->connect_to);
+    return attempt->connect_to || !is_needed;
+}
+
 /* Given only text, libcurl would parse and print it for each request. Given only the parsed URL,
  * 7.88 would send a repeat to the handle's former target. */
 static bool set_url(struct attempt *attempt)
 {
     const struct route *route = &attempt->route;
     char text[sizeof "https://" + AUTHORITY_TEXT_SIZE];
-    authority_format(&route->target, stpcpy(text, route->secure ? "https://" : "http://"));
+    char *host = stpcpy(text, route->secure ? "https://" : "http://");
+    if (route->server_name[0])
+        snprintf(host, AUTHORITY_TEXT_SIZE, "%s:%u", route->server_name, route->target.port);
+    else
+        authority_format(&route->target, host);
     curl_url_cleanup(attempt->url);
     attempt->url = curl_url();
     return attempt->url && curl_url_set(attempt->url, CURLUPART_URL, text, 0) == CURLUE_OK &&
@@ -110,7 +131,7 @@ static bool set_way(struct attempt *attempt)
     curl_easy_setopt(
         attempt->easy, CURLOPT_SHARE,
         name_caches_get(&attempt->upstream->name_caches, parent ?: route->target.name));
-    return set_url(attempt) &&
+    return set_url(attempt) && set_connect_to(attempt) &&
            curl_easy_setopt(attempt->easy, CURLOPT_PROXY, parent ? parent : "") == CURLE_OK;
 }
 
@@ -119,7 +140,8 @@ bool attempt_aim(struct attempt *attempt, const struct route *route, const char 
     const struct route *former = &attempt->route;
     bool is_same_way = attempt->url && route->secure == former->secure &&
                        route->is_tunnel == former->is_tunnel &&
-                       authority_equal(&route->target, &former->target);
+                       authority_equal(&route->target, &former->target) &&
+                       strcmp(route->server_name, former->server_name) == 0;
     attempt->route = *route;
     return (is_same_way || set_way(attempt)) && set_parent_fields(attempt, via);
 }

@@ -17,7 +17,7 @@ struct attempt {
     CURLU *url; /* of the route */
     bool has_parent, has_http_parent;
     struct socket *opened;
-    struct curl_slist *parent_fields;
+    struct curl_slist *parent_fields, *connect_to;
     struct fault fault; /* set by a callback that stops the attempt; else OUTCOME_OK */
     char detail[CURL_ERROR_SIZE];
 };

@@ -18,7 +18,8 @@ void upstream_configure(struct upstream *upstream, struct config *config);
 /* Where a call goes and for whom: all that the access rules ask about each address tried. */
 struct route {
     struct authority target;
-    bool secure; /* speak TLS to the target */
+    bool secure;                 /* speak TLS to the target */
+    char server_name[NAME_SIZE]; /* to ask for and verify, if not the target's own; else empty */
     bool is_tunnel;
     bool client_is_local;
     struct endpoint listener; /* on which the client came in */
