@@ -1,28 +1,12 @@
 #include "base/chore.h"
 
-#include <signal.h>
+#include "base/thread.h"
+
 #include <utlist.h>
 
 enum {
     MOST_WAITING_CHORES = 16384
 };
-
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t started;
-    bool ok = pthread_create(&started, NULL, run, argument) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-    if (ok && thread)
-        *thread = started;
-    else if (ok)
-        pthread_detach(started);
-    return ok;
-}
 
 static struct chore *take_next(struct chore_queue *queue)
 {

@@ -28,6 +28,3 @@ struct chore_queue {
 
 /* False, and nothing will happen, if too many wait or no thread can be started. */
 bool chore_submit(struct chore_queue *queue, struct chore *chore);
-
-/* Starts a thread that takes no signals. With `thread` NULL it is detached. */
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

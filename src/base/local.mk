@@ -15,4 +15,5 @@ libheadgate_a_SOURCES += \
 	src/base/reserve.c src/base/reserve.h \
 	src/base/spool.c src/base/spool.h \
 	src/base/stream.c src/base/stream.h \
-	src/base/text.c src/base/text.h
+	src/base/text.c src/base/text.h \
+	src/base/thread.c src/base/thread.h

@@ -1,6 +1,6 @@
 #include "base/spool.h"
 
-#include "base/chore.h"
+#include "base/thread.h"
 
 #include <errno.h>
 #include <poll.h>

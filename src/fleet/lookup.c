@@ -1,6 +1,6 @@
 #include "fleet/lookup.h"
 
-#include "base/chore.h"
+#include "base/thread.h"
 
 #include <netdb.h>
 #include <stdlib.h>

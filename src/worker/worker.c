@@ -1,6 +1,6 @@
 #include "worker/worker.h"
 
-#include "base/chore.h"
+#include "base/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
