@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 enum {
     SMALLEST_CAPACITY = 512
@@ -61,6 +62,15 @@ bool buffer_printf(struct buffer *buffer, const char *format, ...)
     bool appended = buffer_append(buffer, text, (size_t)length);
     free(text);
     return appended;
+}
+
+ssize_t buffer_receive(struct buffer *buffer, int fd, size_t most)
+{
+    if (!buffer_reserve(buffer, most))
+        return -1;
+    ssize_t size = recv(fd, buffer->memory + buffer->end, most, 0);
+    buffer->end += (size_t)MAX(size, 0);
+    return size;
 }
 
 void buffer_drop(struct buffer *buffer, size_t size)

@@ -78,14 +78,12 @@ static void send_order(int fd, const json_t *order)
 static int receive_all(int fd, struct buffer *answer)
 {
     for (;;) {
-        if (!buffer_reserve(answer, READ_SIZE))
+        ssize_t received = buffer_receive(answer, fd, READ_SIZE);
+        if (received < 0 && errno == ENOMEM)
             return cli_failure("out of memory");
-        ssize_t received = recv(fd, answer->memory + answer->end, READ_SIZE, 0);
-        if (received > 0)
-            answer->end += (size_t)received;
-        else if (received < 0 && errno == EAGAIN)
+        if (received < 0 && errno == EAGAIN)
             return cli_failure("the daemon did not answer within %d s", PATIENCE_SECONDS);
-        else if (received == 0 || errno != EINTR)
+        if (received == 0 || (received < 0 && errno != EINTR))
             return EXIT_SUCCESS;
     }
 }

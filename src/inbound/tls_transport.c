@@ -43,10 +43,9 @@ static ssize_t receive(int fd, struct buffer *ahead, void *into, size_t room)
     if (buffer_size(ahead) == 0) {
         if (room >= READ_AHEAD || !buffer_reserve(ahead, READ_AHEAD))
             return recv(fd, into, room, 0);
-        ssize_t size = recv(fd, ahead->memory + ahead->end, READ_AHEAD, 0);
+        ssize_t size = buffer_receive(ahead, fd, READ_AHEAD);
         if (size <= 0)
             return size;
-        ahead->end += (size_t)size;
     }
     return (ssize_t)buffer_take(ahead, into, room);
 }
