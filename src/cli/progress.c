@@ -42,7 +42,7 @@ static bool try_to_write(int terminal, const char *frame, size_t length)
     return poll(&room, 1, 0) == 1 && write(terminal, frame, length) > 0;
 }
 
-static struct cell describe(struct progress *progress)
+static struct cell describe(struct progress_line *progress)
 {
     struct totals totals = admission_totals(service_admission(progress->service));
     struct tally total = counters_total();
@@ -59,7 +59,7 @@ static struct cell describe(struct progress *progress)
 
 static void on_redraw(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
-    struct progress *progress = CONTAINER_OF(timer, struct progress, redraw);
+    struct progress_line *progress = CONTAINER_OF(timer, struct progress_line, redraw);
     struct cell line = describe(progress);
     struct winsize window;
     if (!may_draw(progress->terminal, &window)) {
@@ -86,14 +86,14 @@ static void on_redraw(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNU
 
 static void on_first_call(struct service_watch *watch)
 {
-    struct progress *progress = CONTAINER_OF(watch, struct progress, busy);
+    struct progress_line *progress = CONTAINER_OF(watch, struct progress_line, busy);
     service_unwatch(progress->service, watch);
     for (size_t i = 0; i < PROGRESS_SAMPLES; i++)
         progress->samples[i] = (struct sample){.time = clock_now()};
     ev_timer_again(service_loop(progress->service)->ev, &progress->redraw);
 }
 
-void progress_start(struct progress *progress, struct service *service)
+void progress_start(struct progress_line *progress, struct service *service)
 {
     const char *kind = getenv("TERM");
     if (!kind || !*kind || strcmp(kind, "dumb") == 0 || tcgetpgrp(STDERR_FILENO) < 0)
@@ -102,7 +102,7 @@ void progress_start(struct progress *progress, struct service *service)
     int terminal = open("/dev/tty", O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     if (terminal < 0)
         return;
-    *progress = (struct progress){
+    *progress = (struct progress_line){
         .service = service,
         .terminal = terminal,
         .busy = {.event = SERVICE_BUSY, .notify = on_first_call},
@@ -111,7 +111,7 @@ void progress_start(struct progress *progress, struct service *service)
     service_watch(service, &progress->busy);
 }
 
-void progress_hide(struct progress *progress)
+void progress_hide(struct progress_line *progress)
 {
     if (!progress->rows)
         return;
@@ -130,7 +130,7 @@ static void end_open_line(int terminal)
         dprintf(STDERR_FILENO, "%*s\r" ERASE_LINE, window.ws_col, "");
 }
 
-void progress_stop(struct progress *progress)
+void progress_stop(struct progress_line *progress)
 {
     if (!progress->service)
         return;

@@ -10,7 +10,7 @@ enum {
     PROGRESS_SAMPLES = 8 /* the rate is taken over so many redraws */
 };
 
-struct progress {
+struct progress_line {
     struct service *service; /* NULL while there is no progress line */
     int terminal;
     struct service_watch busy;
@@ -25,9 +25,9 @@ struct progress {
 };
 
 /* Does nothing unless standard error is a terminal. The line appears after the first call. */
-void progress_start(struct progress *progress, struct service *service);
+void progress_start(struct progress_line *progress, struct service *service);
 
 /* These two do nothing to a zeroed one. The first lasts until the next redraw; the second leaves
  * the cursor at the start of a line, for the summary. */
-void progress_hide(struct progress *progress);
-void progress_stop(struct progress *progress);
+void progress_hide(struct progress_line *progress);
+void progress_stop(struct progress_line *progress);

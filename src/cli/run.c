@@ -22,7 +22,7 @@ struct run {
     struct loop loop;
     struct service *service;
     struct child child;
-    struct progress progress;
+    struct progress_line progress;
     ev_timer last_calls;
     struct task stopped;
 };
