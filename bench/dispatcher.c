@@ -1,6 +1,6 @@
 /* Usage: dispatcher QUEUED HOSTS. Prints the nanoseconds that one call costs the dispatcher, from
  * submission through promotion and answer to finish, while that many wait for that many hosts. */
-#include "dispatch/dispatcher.h"
+#include "dispatch/steering.h"
 
 #include <stdio.h>
 
@@ -31,9 +31,9 @@ static void note_running(struct trial *trial, struct call *call)
 
 static bool submit(struct trial *trial, struct call *call)
 {
-    *call = (struct call){.may_wait = true};
     const char *host = trial->names[(size_t)rand_r(&trial->seed) % trial->host_count];
-    enum submission submission = dispatcher_submit(&trial->dispatcher, call, host, 0, SECOND);
+    *call = (struct call){.ask = {.host = host, .may_wait = true}};
+    enum submission submission = dispatcher_submit(&trial->dispatcher, call);
     if (submission == SUBMISSION_STARTED)
         note_running(trial, call);
     return submission == SUBMISSION_STARTED || submission == SUBMISSION_QUEUED;
@@ -42,8 +42,8 @@ static bool submit(struct trial *trial, struct call *call)
 static struct call *finish_oldest(struct trial *trial)
 {
     struct call *call = trial->running[trial->finished++ % MAX_REQUESTS];
-    dispatcher_answered(&trial->dispatcher, call, 200, -1, SECOND);
-    dispatcher_finish(&trial->dispatcher, call, OUTCOME_OK, SECOND);
+    dispatcher_answered(&trial->dispatcher, call, &(struct answer){.status = 200});
+    dispatcher_finish(&trial->dispatcher, call, OUTCOME_OK);
     for (struct call *next; (next = dispatcher_take_admitted(&trial->dispatcher));)
         note_running(trial, next);
     return call;
@@ -56,7 +56,7 @@ static bool measure(struct trial *trial, struct call *calls, unsigned queued)
     const struct dispatcher_settings settings = {.max_requests = MAX_REQUESTS,
                                                  .max_queued = queued + MAX_REQUESTS,
                                                  .policies.find = default_policy};
-    bool ok = dispatcher_configure(&trial->dispatcher, &settings, SECOND);
+    bool ok = dispatcher_configure(&trial->dispatcher, &settings);
     while (ok && trial->dispatcher.totals.queued < queued)
         ok = submit(trial, calls++);
 

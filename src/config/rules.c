@@ -186,7 +186,7 @@ static struct host_rule merge(const struct config *config, const struct pattern 
  * The rules that name a group have had their say, and outrank wider rules. What is left is to heed
  * narrower rules for hosts in a group, and wider ones for the keys that are still open.
  */
-static void settle_groups(const struct config *config)
+static void complete_groups(const struct config *config)
 {
     struct pattern pattern;
     const void *cursor = NULL;
@@ -214,7 +214,7 @@ bool rules_finish(const struct reading *reading)
         !apply_flags(reading, &defaults) || !collect_groups(reading))
         return false;
     config->hosts.defaults = defaults.policy;
-    settle_groups(config);
+    complete_groups(config);
     return true;
 }
 

@@ -15,10 +15,10 @@ static unsigned answers_to_widen(const struct adaptive *adaptive)
     return MAX(LEAST_ANSWERS_BEFORE_TRY, LEAST_ROUNDS_BEFORE_TRY * adaptive->limit);
 }
 
-void adaptive_accept(struct adaptive *adaptive, int64_t ticket, unsigned running, unsigned most)
+void adaptive_accept(struct adaptive *adaptive, int64_t serial, unsigned running, unsigned most)
 {
     /* An answer says nothing about a limit that was not in use. */
-    if (ticket <= adaptive->cut_ticket || running < adaptive->limit || adaptive->limit >= most)
+    if (serial <= adaptive->cut_serial || running < adaptive->limit || adaptive->limit >= most)
         return;
     if (++adaptive->accepted >= answers_to_widen(adaptive)) {
         adaptive->limit++;
@@ -26,14 +26,14 @@ void adaptive_accept(struct adaptive *adaptive, int64_t ticket, unsigned running
     }
 }
 
-void adaptive_refuse(struct adaptive *adaptive, int64_t ticket, int64_t last_ticket)
+void adaptive_refuse(struct adaptive *adaptive, int64_t serial, int64_t last_serial)
 {
-    if (ticket <= adaptive->cut_ticket)
+    if (serial <= adaptive->cut_serial)
         return;
     unsigned limit = adaptive->limit;
     *adaptive = (struct adaptive){
         .limit = MAX(1, limit - (limit + 3) / 4),
         .refused_at = MAX(2, limit),
-        .cut_ticket = last_ticket,
+        .cut_serial = last_serial,
     };
 }

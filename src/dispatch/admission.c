@@ -1,12 +1,16 @@
 #include "dispatch/admission.h"
 
-#include "dispatch/dispatcher.h"
+#include "dispatch/steering.h"
 
 #include <assert.h>
 #include <limits.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 #include <utlist.h>
+
+enum {
+    DIAL_WINDOW = 64
+};
 
 struct admission {
     struct loop *loop;
@@ -35,7 +39,7 @@ static void put_in_inbox(struct call *call)
     struct inbox *inbox = call->inbox;
     bool was_empty = !inbox->calls;
     DL_APPEND(inbox->calls, call);
-    call->is_in_inbox = true;
+    call->place = PLACE_INBOX;
     if (!was_empty)
         return;
     if (pthread_equal(inbox->thread, pthread_self()))
@@ -44,21 +48,23 @@ static void put_in_inbox(struct call *call)
         ev_async_send(inbox->loop->ev, &inbox->bell);
 }
 
-static void take_from_inbox(struct call *call)
+void inbox_withdraw(struct call *call)
 {
+    if (call->place != PLACE_INBOX)
+        return;
     DL_DELETE(call->inbox->calls, call);
-    call->is_in_inbox = false;
+    call->place = PLACE_NONE;
 }
 
-/* Returns the time, which is read under the lock so that the dispatcher never sees it go back. */
-static nanos enter(struct admission *admission)
+/* The time is read under the lock, so that the dispatcher never sees it go back. */
+struct dispatcher *admission_lock(struct admission *admission)
 {
     pthread_mutex_lock(&admission->lock);
-    return clock_now();
+    admission->dispatcher.now = clock_now();
+    return &admission->dispatcher;
 }
 
-/* Acts on what the dispatcher has decided, and unlocks. */
-static void leave(struct admission *admission)
+void admission_unlock(struct admission *admission)
 {
     for (struct call *call; (call = dispatcher_take_admitted(&admission->dispatcher));)
         put_in_inbox(call);
@@ -88,10 +94,10 @@ static void on_timer(struct ev_loop *ev UNUSED, ev_io *timer, int events UNUSED)
     uint64_t expiries;
     if (read(timer->fd, &expiries, sizeof expiries) < 0)
         return;
-    nanos now = enter(admission);
+    admission_lock(admission);
     admission->timer_at = NEVER;
-    dispatcher_advance(&admission->dispatcher, now);
-    leave(admission);
+    dispatcher_advance(&admission->dispatcher);
+    admission_unlock(admission);
 }
 
 struct admission *admission_new(struct loop *loop, struct config *config)
@@ -134,42 +140,36 @@ static struct host_policy find_policy(const void *config, const char *host)
 
 void admission_configure(struct admission *admission, struct config *config)
 {
-    nanos now = enter(admission);
+    admission_lock(admission);
     struct config *former = admission->config;
     admission->config = config_hold(config);
     struct dispatcher_settings settings = {
         .max_requests = config->max_requests,
         .max_queued = MIN(config->max_queued, admission->queue_cap),
+        .dial_window = DIAL_WINDOW,
         .max_pause = config->max_pause,
         .policies = {find_policy, config},
     };
-    dispatcher_configure(&admission->dispatcher, &settings, now);
-    leave(admission);
+    dispatcher_configure(&admission->dispatcher, &settings);
+    admission_unlock(admission);
     if (former)
         config_release(former);
 }
 
 void admission_cap_queue(struct admission *admission, unsigned most)
 {
-    enter(admission);
+    admission_lock(admission);
     admission->queue_cap = most;
     admission->dispatcher.totals.max_queued = MIN(admission->config->max_queued, most);
-    leave(admission);
+    admission_unlock(admission);
 }
 
 void admission_watch(struct admission *admission, struct task *on_busy, struct task *on_idle)
 {
-    enter(admission);
+    admission_lock(admission);
     admission->on_busy = on_busy;
     admission->on_idle = on_idle;
-    leave(admission);
-}
-
-void admission_close(struct admission *admission)
-{
-    enter(admission);
-    admission->dispatcher.closed = true;
-    leave(admission);
+    admission_unlock(admission);
 }
 
 /* One call at a time, since starting one may finish the next. */
@@ -179,7 +179,7 @@ static void deliver(struct task *task)
     pthread_mutex_lock(&inbox->admission->lock);
     struct call *call = inbox->calls;
     if (call)
-        take_from_inbox(call);
+        inbox_withdraw(call);
     if (inbox->calls)
         loop_defer(inbox->loop, task);
     pthread_mutex_unlock(&inbox->admission->lock);
@@ -223,111 +223,10 @@ void inbox_free(struct inbox *inbox)
     free(inbox);
 }
 
-enum submission admission_dial(struct admission *admission, struct call *call, const char *host,
-                               unsigned window)
-{
-    nanos now = enter(admission);
-    enum submission submission = dispatcher_submit(&admission->dispatcher, call, host, window, now);
-    leave(admission);
-    return submission;
-}
-
-enum submission admission_submit(struct admission *admission, struct call *call, const char *host)
-{
-    return admission_dial(admission, call, host, 0);
-}
-
-void admission_hurry(struct admission *admission, struct call *call, nanos patience)
-{
-    dispatcher_hurry(&admission->dispatcher, call, patience, enter(admission));
-    leave(admission);
-}
-
-void admission_finish(struct admission *admission, struct call *call, enum outcome outcome)
-{
-    if (!call_is_live(call))
-        return;
-    nanos now = enter(admission);
-    if (call->is_in_inbox)
-        take_from_inbox(call);
-    dispatcher_finish(&admission->dispatcher, call, outcome, now);
-    leave(admission);
-}
-
-bool admission_confirm(struct admission *admission, struct call *call)
-{
-    if (!call->is_leased)
-        return true;
-    bool is_confirmed = dispatcher_confirm(&admission->dispatcher, call, enter(admission));
-    leave(admission);
-    return is_confirmed;
-}
-
-void admission_answered(struct admission *admission, struct call *call, unsigned status,
-                        nanos retry_after)
-{
-    dispatcher_answered(&admission->dispatcher, call, status, retry_after, enter(admission));
-    leave(admission);
-}
-
-void admission_retry(struct admission *admission, struct call *call, unsigned attempt)
-{
-    dispatcher_retry(&admission->dispatcher, call, attempt, enter(admission));
-    leave(admission);
-}
-
-void admission_read_note(struct admission *admission, const char *host, struct host_note *note)
-{
-    enter(admission);
-    const struct host *found = hosts_find(&admission->dispatcher.hosts, host);
-    *note = found ? found->note : (struct host_note){0};
-    leave(admission);
-}
-
-void admission_write_note(struct admission *admission, const char *host,
-                          const struct host_note *note)
-{
-    enter(admission);
-    struct host *found = hosts_find(&admission->dispatcher.hosts, host);
-    if (found)
-        found->note = *note;
-    leave(admission);
-}
-
-bool admission_pause(struct admission *admission, const char *host)
-{
-    bool done = dispatcher_pause(&admission->dispatcher, host, enter(admission));
-    leave(admission);
-    return done;
-}
-
-void admission_resume(struct admission *admission, const char *host)
-{
-    dispatcher_resume(&admission->dispatcher, host, enter(admission));
-    leave(admission);
-}
-
-bool admission_set_limit(struct admission *admission, const char *host, unsigned limit)
-{
-    bool done = dispatcher_set_limit(&admission->dispatcher, host, limit, enter(admission));
-    leave(admission);
-    return done;
-}
-
-bool admission_has_seen(struct admission *admission, const char *host)
-{
-    enter(admission);
-    const struct host *known = hosts_find(&admission->dispatcher.hosts, host);
-    bool seen = known && (known->history.finished || known->running_calls || known->queued_calls);
-    leave(admission);
-    return seen;
-}
-
 struct totals admission_totals(struct admission *admission)
 {
-    enter(admission);
-    struct totals totals = admission->dispatcher.totals;
-    leave(admission);
+    struct totals totals = admission_lock(admission)->totals;
+    admission_unlock(admission);
     return totals;
 }
 
@@ -336,16 +235,16 @@ struct snapshot *admission_snapshot(struct admission *admission, bool with_calls
     struct dispatcher *dispatcher = &admission->dispatcher;
     struct snapshot *block = NULL;
     for (size_t size = 0;;) {
-        nanos now = enter(admission);
-        hosts_forget_idle(&dispatcher->hosts, now);
-        dispatcher_advance(dispatcher, now);
+        admission_lock(admission);
+        hosts_forget_idle(&dispatcher->hosts, dispatcher->now);
+        dispatcher_advance(dispatcher);
         size_t needed = dispatcher_snapshot_size(dispatcher, with_calls);
         if (block && needed <= size) {
-            dispatcher_snapshot(dispatcher, block, with_calls, now);
-            leave(admission);
+            dispatcher_snapshot(dispatcher, block, with_calls);
+            admission_unlock(admission);
             return block;
         }
-        leave(admission);
+        admission_unlock(admission);
 
         /* Page faults cost more than the copying, so they are taken outside the lock. */
         free(block);
@@ -359,38 +258,7 @@ struct snapshot *admission_snapshot(struct admission *admission, bool with_calls
 
 void admission_watch_claims(struct admission *admission, struct task *on_change)
 {
-    enter(admission);
+    admission_lock(admission);
     admission->on_claim_change = on_change;
-    leave(admission);
-}
-
-void admission_set_fleet(struct admission *admission, struct fleet_status status,
-                         const struct fleet_member *members, size_t member_count)
-{
-    dispatcher_set_fleet(&admission->dispatcher, status, enter(admission));
-    admission->dispatcher.members = members;
-    admission->dispatcher.member_count = member_count;
-    leave(admission);
-}
-
-bool admission_take_changed(struct admission *admission, struct gate_name *name)
-{
-    enter(admission);
-    bool taken = dispatcher_take_changed(&admission->dispatcher, name);
-    leave(admission);
-    return taken;
-}
-
-struct claim admission_claim(struct admission *admission, const struct gate_name *name)
-{
-    struct claim claim = dispatcher_claim(&admission->dispatcher, name, enter(admission));
-    leave(admission);
-    return claim;
-}
-
-void admission_grant(struct admission *admission, const struct gate_name *name,
-                     const struct grant *grant)
-{
-    dispatcher_grant(&admission->dispatcher, name, grant, enter(admission));
-    leave(admission);
+    admission_unlock(admission);
 }

@@ -18,13 +18,33 @@ enum call_state {
     CALL_RUNNING,
 };
 
-struct call {
-    /* Set by the owner before it submits the call. */
+/* Where a call is linked in, besides its host's list. */
+enum call_place {
+    PLACE_NONE,
+    PLACE_LINE,  /* queued, in a line of its gate */
+    PLACE_DELAY, /* queued, waiting out the delay before a retry */
+    PLACE_INBOX, /* running, and its owner has yet to hear of it */
+};
+
+/* What a call asks for. */
+struct ask {
+    const char *host; /* as authority_host writes it; read only during the submission */
     enum call_kind kind;
     uint8_t level;  /* below PRIORITY_LEVELS; higher goes first */
     bool unlimited; /* by its listener */
     bool may_wait;  /* if false it starts at once or is refused */
     bool under_way; /* it goes on with an earlier call: it takes a slot at once, even past limits */
+};
+
+/* What the origin made of it. */
+struct answer {
+    unsigned status;
+    nanos wait; /* negative if it names none */
+};
+
+struct call {
+    /* Set by the owner before it submits the call. */
+    struct ask ask;
     const char *method;
     const struct endpoint *client;
     struct inbox *inbox;
@@ -32,17 +52,16 @@ struct call {
 
     /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
     enum call_state state;
+    enum call_place place;
     uint8_t rank;      /* of the line in which it waits */
-    bool is_delayed;   /* it waits out the delay before a retry, in no line */
     bool is_exempt;    /* unlimited, by its listener or its host */
     bool is_probe;     /* the first after a pause, and not yet answered */
     bool is_leased;    /* it started on one of the fleet's permits */
-    bool is_in_inbox;  /* admitted, and its owner has yet to hear of it */
     bool gave_up;      /* it finished because its client would wait no longer */
     unsigned refusals; /* by the origin, of all its attempts */
     struct host *host;
     nanos since;    /* when it began to wait or to run */
-    int64_t ticket; /* drawn when it joins a line or starts; lower is older */
+    int64_t serial; /* drawn when it joins a line or starts; lower is older */
     struct call *host_prev, *host_next;
     union {
         struct {
@@ -69,8 +88,3 @@ static inline bool call_is_live(const struct call *call)
 
 /* The call's host, as submitted; valid until the call finishes. */
 const char *call_host(const struct call *call);
-
-/* What the owners of a host's calls have learnt about it. The dispatcher only keeps it. */
-struct host_note {
-    _Alignas(8) unsigned char bytes[64];
-};

@@ -1,4 +1,4 @@
-#include "dispatch/dispatcher.h"
+#include "dispatch/promotion.h"
 
 #include <assert.h>
 #include <utlist.h>
@@ -15,7 +15,7 @@ static void count_call(struct totals *totals, const struct call *call, int chang
     if (call->state == CALL_QUEUED) {
         totals->queued += step;
         call->host->queued += step;
-    } else if (call->kind == CALL_DIAL) {
+    } else if (call->ask.kind == CALL_DIAL) {
         totals->dialling += step;
         call->host->dialling += call->is_exempt ? 0 : step;
     } else {
@@ -31,8 +31,7 @@ static struct call **calls_in_state(struct host *host, enum call_state state)
     return state == CALL_QUEUED ? &host->queued_calls : &host->running_calls;
 }
 
-static void set_state(struct dispatcher *dispatcher, struct call *call, enum call_state state,
-                      nanos now)
+static void set_state(struct dispatcher *dispatcher, struct call *call, enum call_state state)
 {
     struct host *host = call->host;
     if (call->state != CALL_IDLE) {
@@ -41,15 +40,15 @@ static void set_state(struct dispatcher *dispatcher, struct call *call, enum cal
         count_call(&dispatcher->totals, call, -1);
     }
     if (call->state == CALL_QUEUED)
-        host->longest_wait = MAX(host->longest_wait, now - call->since);
+        host->longest_wait = MAX(host->longest_wait, dispatcher->now - call->since);
     if (call->state == CALL_RUNNING && call_holds_slot(call))
         gate_release(host->gate, call);
     if (state == CALL_RUNNING && call_holds_slot(call))
-        gate_start(host->gate, call, now);
+        gate_start(host->gate, call, dispatcher->now);
 
     call->state = state;
-    call->since = now;
-    call->ticket = ++dispatcher->last_ticket;
+    call->since = dispatcher->now;
+    call->serial = ++dispatcher->last_serial;
     if (state != CALL_IDLE) {
         struct call **calls = calls_in_state(host, state);
         DL_APPEND2(*calls, call, host_prev, host_next);
@@ -57,9 +56,9 @@ static void set_state(struct dispatcher *dispatcher, struct call *call, enum cal
     }
 }
 
-static void admit(struct dispatcher *dispatcher, struct call *call, nanos now)
+void dispatcher_admit(struct dispatcher *dispatcher, struct call *call)
 {
-    set_state(dispatcher, call, CALL_RUNNING, now);
+    set_state(dispatcher, call, CALL_RUNNING);
     DL_APPEND(dispatcher->admitted, call);
 }
 
@@ -83,14 +82,14 @@ static void move_gate(struct dispatcher *dispatcher, struct gate *gate, struct h
                      former->least != NULL);
 }
 
-void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos now)
+void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate)
 {
     if (gate->share.fleet)
         hosts_mark_changed(&dispatcher->hosts, gate, true);
-    struct verdict verdict = gate_verdict(gate, now);
+    struct verdict verdict = gate_verdict(gate, dispatcher->now);
     if (gate->waiting && verdict.hold == HOLD_NONE) {
         unsigned rank = gate_choose(gate).rank;
-        move_gate(dispatcher, gate, &dispatcher->ready[rank], gate->lines[rank]->ticket);
+        move_gate(dispatcher, gate, &dispatcher->ready[rank], gate->lines[rank]->serial);
         ranking_mark(&dispatcher->ranking, rank, true);
     } else if (gate->waiting && verdict.until != NEVER) {
         move_gate(dispatcher, gate, &dispatcher->timed, verdict.until);
@@ -99,57 +98,55 @@ void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos no
     }
 }
 
-/* The new ticket keeps every line in order. */
-static void line_up(struct dispatcher *dispatcher, struct call *call, nanos now)
+/* The new serial keeps every line in order. */
+static void line_up(struct dispatcher *dispatcher, struct call *call)
 {
     struct host *host = call->host;
-    call->ticket = ++dispatcher->last_ticket;
-    call->is_exempt = call->unlimited || host->unlimited;
+    call->serial = ++dispatcher->last_serial;
+    call->is_exempt = call->ask.unlimited || host->unlimited;
     if (call->is_exempt) {
-        admit(dispatcher, call, now);
-    } else if (call->kind == CALL_DIAL) {
-        DL_APPEND(host->dial_line, call);
+        call->place = PLACE_NONE;
+        dispatcher_admit(dispatcher, call);
     } else {
+        call->place = PLACE_LINE;
         gate_join(host->gate, call);
-        dispatcher_place(dispatcher, host->gate, now);
+        dispatcher_place(dispatcher, host->gate);
     }
 }
 
-static int by_ticket(const struct call *a, const struct call *b)
+static int by_serial(const struct call *a, const struct call *b)
 {
-    return a->ticket < b->ticket ? -1 : 1;
+    return a->serial < b->serial ? -1 : 1;
 }
 
-void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls, nanos now)
+void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls)
 {
-    DL_SORT(calls, by_ticket);
+    DL_SORT(calls, by_serial);
     while (calls) {
         struct call *call = calls;
         DL_DELETE(calls, call);
-        line_up(dispatcher, call, now);
+        line_up(dispatcher, call);
     }
 }
 
 static void leave_place(struct dispatcher *dispatcher, struct call *call)
 {
-    if (call->is_delayed)
+    if (call->place == PLACE_DELAY)
         heap_remove(&dispatcher->delayed, &call->delay);
-    else if (call->kind == CALL_DIAL)
-        DL_DELETE(call->host->dial_line, call);
-    else
+    else if (call->place == PLACE_LINE)
         gate_leave(call->host->gate, call);
-    call->is_delayed = false;
+    call->place = PLACE_NONE;
 }
 
-static void line_up_due_retries(struct dispatcher *dispatcher, nanos now)
+static void line_up_due_retries(struct dispatcher *dispatcher)
 {
     struct call *due = NULL;
-    while (heap_least_key(&dispatcher->delayed) <= now) {
+    while (heap_least_key(&dispatcher->delayed) <= dispatcher->now) {
         struct call *call = CONTAINER_OF(dispatcher->delayed.least, struct call, delay);
         leave_place(dispatcher, call);
         DL_APPEND(due, call);
     }
-    dispatcher_line_up(dispatcher, due, now);
+    dispatcher_line_up(dispatcher, due);
 }
 
 static bool has_global_room(const struct totals *totals)
@@ -157,29 +154,15 @@ static bool has_global_room(const struct totals *totals)
     return !totals->paused && totals->running - totals->unlimited < totals->max_requests;
 }
 
-static bool has_room_to_dial(const struct host *host)
-{
-    return host->dialling < MAX(host->dial_window, host->gate->max_requests);
-}
-
-void dispatcher_promote_dials(struct dispatcher *dispatcher, struct host *host, nanos now)
-{
-    while (host->dial_line && has_room_to_dial(host)) {
-        struct call *call = host->dial_line;
-        leave_place(dispatcher, call);
-        admit(dispatcher, call, now);
-    }
-}
-
-static int64_t first_ticket(const void *ready, unsigned rank)
+static int64_t first_serial(const void *ready, unsigned rank)
 {
     return ((const struct heap *)ready)[rank].least->key;
 }
 
-static void promote_next(struct dispatcher *dispatcher, nanos now)
+static void promote_next(struct dispatcher *dispatcher)
 {
     struct choice among_gates =
-        ranking_choose(&dispatcher->ranking, dispatcher->ready, first_ticket);
+        ranking_choose(&dispatcher->ranking, dispatcher->ready, first_serial);
     dispatcher->ranking.overtakes = among_gates.overtakes;
     struct gate *gate = CONTAINER_OF(dispatcher->ready[among_gates.rank].least, struct gate, node);
 
@@ -188,8 +171,8 @@ static void promote_next(struct dispatcher *dispatcher, nanos now)
     struct call *call = gate->lines[among_lines.rank];
 
     leave_place(dispatcher, call);
-    admit(dispatcher, call, now);
-    dispatcher_place(dispatcher, gate, now);
+    dispatcher_admit(dispatcher, call);
+    dispatcher_place(dispatcher, gate);
 }
 
 nanos dispatcher_deadline(const struct dispatcher *dispatcher)
@@ -197,166 +180,157 @@ nanos dispatcher_deadline(const struct dispatcher *dispatcher)
     return MIN(heap_least_key(&dispatcher->timed), heap_least_key(&dispatcher->delayed));
 }
 
-void dispatcher_advance(struct dispatcher *dispatcher, nanos now)
+void dispatcher_advance(struct dispatcher *dispatcher)
 {
-    line_up_due_retries(dispatcher, now);
-    while (heap_least_key(&dispatcher->timed) <= now)
-        dispatcher_place(dispatcher, CONTAINER_OF(dispatcher->timed.least, struct gate, node), now);
+    line_up_due_retries(dispatcher);
+    while (heap_least_key(&dispatcher->timed) <= dispatcher->now)
+        dispatcher_place(dispatcher, CONTAINER_OF(dispatcher->timed.least, struct gate, node));
     while (dispatcher->ranking.occupied && has_global_room(&dispatcher->totals))
-        promote_next(dispatcher, now);
+        promote_next(dispatcher);
 }
 
-static bool can_start(const struct dispatcher *dispatcher, const struct call *call, nanos now)
+static bool has_slot(const struct dispatcher *dispatcher, const struct host *host)
 {
-    if (call->is_exempt || call->under_way)
-        return true;
-    if (call->kind == CALL_DIAL)
-        return has_room_to_dial(call->host);
     return has_global_room(&dispatcher->totals) &&
-           gate_verdict(call->host->gate, now).hold == HOLD_NONE;
+           gate_verdict(host->gate, dispatcher->now).hold == HOLD_NONE;
 }
 
-static void let_go(struct dispatcher *dispatcher, struct call *call, nanos now)
+static void let_go(struct dispatcher *dispatcher, struct call *call, enum outcome outcome)
 {
-    hosts_put(&dispatcher->hosts, call->host, now);
-    call->host = NULL;
-}
-
-static void note_end(struct host_history *history, struct call *call, enum outcome outcome,
-                     nanos now)
-{
+    struct host_history *history = &call->host->history;
     bool failed = outcomes[outcome].status != 0;
-    call->gave_up = call->state == CALL_QUEUED && client_gave_up(outcome, now - call->since);
-    history->finished += call->kind == CALL_DIAL ? failed || call->gave_up : !call->under_way;
+    call->gave_up =
+        call->state == CALL_QUEUED && client_gave_up(outcome, dispatcher->now - call->since);
+    history->finished +=
+        call->ask.kind == CALL_DIAL ? failed || call->gave_up : !call->ask.under_way;
     history->errors += failed;
     history->gave_up += call->gave_up;
     if (failed) {
         history->last_error = outcome;
-        history->last_error_at = now;
+        history->last_error_at = dispatcher->now;
     }
     if (failed || call->gave_up)
-        history->troubled_at = now;
+        history->troubled_at = dispatcher->now;
+
+    set_state(dispatcher, call, CALL_IDLE);
+    hosts_put(&dispatcher->hosts, call->host, dispatcher->now);
+    call->host = NULL;
 }
 
-enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *call,
-                                  const char *host_name, unsigned dial_window, nanos now)
+enum submission dispatcher_receive(struct dispatcher *dispatcher, struct call *call, has_room *test)
 {
-    assert(!call_is_live(call) && call->level < PRIORITY_LEVELS);
+    assert(!call_is_live(call) && call->ask.level < PRIORITY_LEVELS);
     if (dispatcher->closed)
         return SUBMISSION_CLOSED;
-    struct host *host = hosts_get(&dispatcher->hosts, host_name, now);
+    struct host *host = hosts_get(&dispatcher->hosts, call->ask.host, dispatcher->now);
     if (!host)
         return SUBMISSION_NO_MEMORY;
-    host->estimated |= call->kind == CALL_TURN;
-    if (call->kind == CALL_DIAL) {
-        host->dial_window = dial_window;
-        dispatcher_promote_dials(dispatcher, host, now);
-    }
-    dispatcher_advance(dispatcher, now); /* those whose time has come go first */
+    host->estimated |= call->ask.kind == CALL_TURN;
+    dispatcher_advance(dispatcher); /* those whose time has come go first */
 
     call->host = host;
-    call->since = now;
+    call->since = dispatcher->now;
     call->refusals = 0;
-    call->is_exempt = call->unlimited || host->unlimited;
-    if (can_start(dispatcher, call, now)) {
-        set_state(dispatcher, call, CALL_RUNNING, now);
-        dispatcher_place(dispatcher, host->gate, now); /* one under way may have passed others */
+    call->is_exempt = call->ask.unlimited || host->unlimited;
+    if (call->is_exempt || call->ask.under_way || test(dispatcher, host)) {
+        set_state(dispatcher, call, CALL_RUNNING);
+        dispatcher_place(dispatcher, host->gate); /* one under way may have passed others */
         return call->is_exempt ? SUBMISSION_STARTED_UNLIMITED : SUBMISSION_STARTED;
     }
-    if (!call->may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
-        note_end(&host->history, call, call->may_wait ? OUTCOME_QUEUE_FULL : OUTCOME_NO_DESCRIPTORS,
-                 now);
-        let_go(dispatcher, call, now);
+    if (!call->ask.may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
+        let_go(dispatcher, call, call->ask.may_wait ? OUTCOME_QUEUE_FULL : OUTCOME_NO_DESCRIPTORS);
         return SUBMISSION_QUEUE_FULL;
     }
-    set_state(dispatcher, call, CALL_QUEUED, now);
-    call->rank = rank_of(call->level, false);
-    line_up(dispatcher, call, now);
+    set_state(dispatcher, call, CALL_QUEUED);
     return SUBMISSION_QUEUED;
 }
 
-static void settle(struct dispatcher *dispatcher, struct gate *gate, nanos now)
+enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *call)
 {
-    dispatcher_place(dispatcher, gate, now);
-    dispatcher_advance(dispatcher, now);
+    enum submission submission = dispatcher_receive(dispatcher, call, has_slot);
+    if (submission == SUBMISSION_QUEUED) {
+        call->rank = rank_of(call->ask.level, false);
+        line_up(dispatcher, call);
+    }
+    return submission;
 }
 
-void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome,
-                       nanos now)
+void dispatcher_reconsider(struct dispatcher *dispatcher, struct gate *gate)
 {
-    struct host *host = call->host;
-    note_end(&host->history, call, outcome, now);
+    dispatcher_place(dispatcher, gate);
+    dispatcher_advance(dispatcher);
+}
+
+void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome)
+{
+    struct gate *gate = call->host->gate;
     if (call->state == CALL_QUEUED)
         leave_place(dispatcher, call);
-    else if (call->kind == CALL_TURN && outcome == OUTCOME_OK && call_holds_slot(call))
-        gate_accepted(host->gate, call, now); /* as far as anyone will know */
-    set_state(dispatcher, call, CALL_IDLE, now);
-
-    dispatcher->totals.idle_since = now;
-    dispatcher_promote_dials(dispatcher, host, now);
-    settle(dispatcher, host->gate, now);
-    let_go(dispatcher, call, now);
+    else if (call->ask.kind == CALL_TURN && outcome == OUTCOME_OK && call_holds_slot(call))
+        gate_accepted(gate, call, dispatcher->now); /* as far as anyone will know */
+    let_go(dispatcher, call, outcome);
+    dispatcher->totals.idle_since = dispatcher->now;
+    dispatcher_reconsider(dispatcher, gate);
 }
 
-void dispatcher_answered(struct dispatcher *dispatcher, struct call *call, unsigned status,
-                         nanos retry_after, nanos now)
+void dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
+                         const struct answer *answer)
 {
     assert(call->state == CALL_RUNNING);
     struct gate *gate = call->host->gate;
-    if (status == 429 || status == 503) {
+    if (answer->status == 429 || answer->status == 503) {
         call->refusals++;
         call->host->history.refusals++;
-        call->host->history.troubled_at = now;
+        call->host->history.troubled_at = dispatcher->now;
         if (call_holds_slot(call))
-            gate_refused(gate, call, dispatcher->last_ticket);
-        nanos pause = MIN(retry_after, dispatcher->max_pause);
+            gate_refused(gate, call, dispatcher->last_serial);
+        nanos pause = MIN(answer->wait, dispatcher->max_pause);
         if (pause > 0)
-            gate_back_off(gate, now + pause);
+            gate_back_off(gate, dispatcher->now + pause);
     } else if (call_holds_slot(call)) {
-        gate_accepted(gate, call, now);
+        gate_accepted(gate, call, dispatcher->now);
     }
-    settle(dispatcher, gate, now);
+    dispatcher_reconsider(dispatcher, gate);
 }
 
 /* Takes the call's slot back. At `due` it joins the head of its line. */
-static void put_back(struct dispatcher *dispatcher, struct call *call, nanos due, nanos now)
+static void put_back(struct dispatcher *dispatcher, struct call *call, nanos due)
 {
     assert(call->state == CALL_RUNNING);
-    set_state(dispatcher, call, CALL_QUEUED, now);
-    call->rank = rank_of(call->level, true);
-    call->is_delayed = true;
+    set_state(dispatcher, call, CALL_QUEUED);
+    call->rank = rank_of(call->ask.level, true);
+    call->place = PLACE_DELAY;
     heap_add(&dispatcher->delayed, &call->delay, due);
-    settle(dispatcher, call->host->gate, now);
+    dispatcher_reconsider(dispatcher, call->host->gate);
 }
 
-void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt, nanos now)
+void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt)
 {
     assert(attempt > 0);
     nanos resume_at = call->host->gate->resume_at;
     nanos delay = FIRST_RETRY_DELAY << MIN(attempt - 1, MOST_RETRY_DOUBLINGS);
-    put_back(dispatcher, call, resume_at > now ? resume_at : now + delay, now);
+    put_back(dispatcher, call, resume_at > dispatcher->now ? resume_at : dispatcher->now + delay);
 }
 
-bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call, nanos now)
+bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call)
 {
-    if (!share_has_lapsed(call->host->gate, call, now))
+    if (!share_has_lapsed(call->host->gate, call, dispatcher->now))
         return true;
-    put_back(dispatcher, call, now, now);
+    put_back(dispatcher, call, dispatcher->now);
     return false;
 }
 
-void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience, nanos now)
+void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience)
 {
-    if (call->state != CALL_QUEUED || call->kind == CALL_DIAL ||
-        call->rank != rank_of(call->level, false))
+    if (call->place != PLACE_LINE || call->rank != rank_of(call->ask.level, false))
         return;
     const struct call *first = call->host->gate->lines[call->rank];
-    if (first != call && now - first->since >= patience)
+    if (first != call && dispatcher->now - first->since >= patience)
         return;
     leave_place(dispatcher, call);
-    call->rank = rank_of(call->level, true);
-    line_up(dispatcher, call, now);
-    dispatcher_advance(dispatcher, now);
+    call->rank = rank_of(call->ask.level, true);
+    line_up(dispatcher, call);
+    dispatcher_advance(dispatcher);
 }
 
 void dispatcher_destroy(struct dispatcher *dispatcher)

@@ -1,6 +1,8 @@
 /*
- * Decides which call runs next. It knows no sockets, no clock and no lock: time is passed in, and
- * must never go back.
+ * Decides which call runs next. Its model is OkHttp's Dispatcher: a limit in all and one for each
+ * host, the oldest call first, a full host skipped, and a finishing call promotes the next. It
+ * differs in that calls have priorities, hosts can form groups, a call may also have to wait for
+ * time to pass, and promotion never scans the queue. It knows no sockets, no clock and no lock.
  *
  * States. A call is idle, queued or running, and set_state alone changes that:
  *
@@ -9,12 +11,12 @@
  *       |                '--finish--> idle       |
  *       '--submit, with room---------------------'
  *
- * A queued call is in exactly one place: a line of its host's gate, its host's line of dials, or
- * the heap of retries that wait out a delay. A running call holds a slot of its gate and one of the
+ * A queued call is in exactly one place: a line of its host's gate, or the heap
+ * of retries that wait out a delay. A running call holds a slot of its gate and one of the
  * global limit, unless it is unlimited or a dial.
  *
  * No scanning. A gate with calls in line is in at most one heap, according to its verdict: `ready`
- * if it may start a call, by that call's rank and ticket; `timed` if only time holds it; and none
+ * if it may start a call, by that call's rank and serial; `timed` if only time holds it; and none
  * if it waits for one of its own calls or for the operator. Every function here ends by promoting
  * from `ready` until that is empty or the global limit is reached. So when a new call finds room,
  * nobody who could use that room is waiting for it.
@@ -39,19 +41,14 @@ enum {
     MOST_RETRY_DOUBLINGS = 7
 };
 
-struct dispatcher_settings {
-    unsigned max_requests;
-    unsigned max_queued;
-    nanos max_pause;
-    struct policies policies;
-};
-
 /* Zero it, then configure it. */
 struct dispatcher {
+    nanos now; /* its user sets this, and never back */
     struct totals totals;
+    unsigned dial_window;
     nanos max_pause;
-    bool closed;
-    int64_t last_ticket;
+    bool closed; /* submissions give SUBMISSION_CLOSED; calls that wait still get their turn */
+    int64_t last_serial;
     struct hosts hosts;
 
     struct ranking ranking; /* of `ready` */
@@ -65,9 +62,6 @@ struct dispatcher {
     struct call *admitted; /* promoted since dispatcher_take_admitted last returned NULL */
 };
 
-/* False, and nothing changes, if the global limit is 0. The policies must outlive their use. */
-bool dispatcher_configure(struct dispatcher *dispatcher, const struct dispatcher_settings *settings,
-                          nanos now);
 void dispatcher_destroy(struct dispatcher *dispatcher);
 
 /* After any other function, take until NULL the calls that waited and now run, in that order. */
@@ -75,42 +69,33 @@ struct call *dispatcher_take_admitted(struct dispatcher *dispatcher);
 
 /* When to call dispatcher_advance if nothing else happens; NEVER if time changes nothing. */
 nanos dispatcher_deadline(const struct dispatcher *dispatcher);
-void dispatcher_advance(struct dispatcher *dispatcher, nanos now);
+void dispatcher_advance(struct dispatcher *dispatcher);
 
-/* These do what admission.h says of their namesakes. `dial_window` matters only to a dial. */
-enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *call,
-                                  const char *host_name, unsigned dial_window, nanos now);
-void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome,
-                       nanos now);
-void dispatcher_answered(struct dispatcher *dispatcher, struct call *call, unsigned status,
-                         nanos retry_after, nanos now);
-void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt,
-                      nanos now);
-bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call, nanos now);
-void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience, nanos now);
-bool dispatcher_pause(struct dispatcher *dispatcher, const char *host_name, nanos now);
-void dispatcher_resume(struct dispatcher *dispatcher, const char *host_name, nanos now);
-bool dispatcher_set_limit(struct dispatcher *dispatcher, const char *host_name, unsigned limit,
-                          nanos now);
-void dispatcher_set_fleet(struct dispatcher *dispatcher, struct fleet_status status, nanos now);
-bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *name);
-struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_name *name,
-                              nanos now);
-void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,
-                      const struct grant *grant, nanos now);
+/* After a refusal the call is still idle. */
+enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *call);
 
-/* Puts a gate where its verdict says. Needed after any change to it, and then an advance. */
-void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate, nanos now);
+/* Moves a waiting call ahead of the others of its priority, behind those moved before it. Does
+ * nothing if it no longer waits, or if the next of those others has waited `patience`. */
+void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience);
 
-/* Puts a list of queued calls that have no place at the ends of their lines, oldest first. */
-void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls, nanos now);
+/* The last word before a running call reaches its origin. False if its lease in the fleet has
+ * lapsed since it started: it is then back at the head of its line. */
+bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call);
 
-/* Lets as many of the host's dials run as its window allows. */
-void dispatcher_promote_dials(struct dispatcher *dispatcher, struct host *host, nanos now);
+/* A running call has its final response head. */
+void dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
+                         const struct answer *answer);
+
+/* Puts a running call that was refused back at the head of its line, to start again after its
+ * host's pause or a delay that doubles with `attempt`, counted from 1. */
+void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt);
+
+/* The one way out, queued or running. */
+void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome);
 
 /* How many bytes a snapshot needs now. */
 size_t dispatcher_snapshot_size(const struct dispatcher *dispatcher, bool with_calls);
 
 /* Writes a snapshot, and all that it points to, into a block of at least that size. */
 void dispatcher_snapshot(const struct dispatcher *dispatcher, struct snapshot *block,
-                         bool with_calls, nanos now);
+                         bool with_calls);

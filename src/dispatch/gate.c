@@ -38,7 +38,7 @@ struct verdict gate_verdict(const struct gate *gate, nanos now)
     return gate->share.fleet ? share_verdict(gate, now) : (struct verdict){HOLD_NONE, NEVER};
 }
 
-nanos gate_settled_at(const struct gate *gate)
+nanos gate_free_at(const struct gate *gate)
 {
     return MAX(gate->paid_at, gate->resume_at);
 }
@@ -102,9 +102,9 @@ struct call *gate_empty_lines(struct gate *gate)
     return calls;
 }
 
-static int64_t first_ticket(const void *gate, unsigned rank)
+static int64_t first_serial(const void *gate, unsigned rank)
 {
-    return ((const struct gate *)gate)->lines[rank]->ticket;
+    return ((const struct gate *)gate)->lines[rank]->serial;
 }
 
 struct choice gate_choose(const struct gate *gate)
@@ -112,13 +112,13 @@ struct choice gate_choose(const struct gate *gate)
     /* Within a priority, calls at the front are not overtaking: their place is earned. */
     struct ranking contenders = gate->ranking;
     contenders.occupied &= ~((contenders.occupied & FRONT_RANKS) >> 1);
-    return ranking_choose(&contenders, gate, first_ticket);
+    return ranking_choose(&contenders, gate, first_serial);
 }
 
 void gate_start(struct gate *gate, struct call *call, nanos now)
 {
     gate->running++;
-    if (call->under_way)
+    if (call->ask.under_way)
         return;
     if (gate->interval)
         gate->paid_at = MAX(gate->paid_at, MAX(call->since, now - CATCH_UP)) + gate->interval;
@@ -126,11 +126,11 @@ void gate_start(struct gate *gate, struct call *call, nanos now)
         share_start(gate, call, now);
 
     /* A tunnel's refusals cannot be seen, so tunnels alone must not begin the search. */
-    if (gate->adapts && !gate->adaptive.limit && call->kind == CALL_REQUEST)
+    if (gate->adapts && !gate->adaptive.limit && call->ask.kind == CALL_REQUEST)
         gate->adaptive.limit = gate->running;
 
     /* A whole tunnel may last for hours, and would tell nothing even then. */
-    if (call->kind == CALL_CONNECTION)
+    if (call->ask.kind == CALL_CONNECTION)
         gate->on_trial = false;
     call->is_probe = gate->on_trial;
     gate->probes += call->is_probe;
@@ -155,14 +155,14 @@ void gate_accepted(struct gate *gate, struct call *call, nanos now)
         gate->on_trial = false;
     end_probe(gate, call);
     if (gate->adaptive.limit)
-        adaptive_accept(&gate->adaptive, call->ticket, gate->running, gate->max_requests);
+        adaptive_accept(&gate->adaptive, call->serial, gate->running, gate->max_requests);
 }
 
-void gate_refused(struct gate *gate, struct call *call, int64_t last_ticket)
+void gate_refused(struct gate *gate, struct call *call, int64_t last_serial)
 {
     end_probe(gate, call);
     if (gate->adaptive.limit)
-        adaptive_refuse(&gate->adaptive, call->ticket, last_ticket);
+        adaptive_refuse(&gate->adaptive, call->serial, last_serial);
 }
 
 void gate_back_off(struct gate *gate, nanos until)

@@ -30,7 +30,7 @@ struct gate {
 
     unsigned waiting;
     struct ranking ranking;
-    struct call *lines[RANKS]; /* each in order of ticket */
+    struct call *lines[RANKS]; /* each in order of serial */
 
     struct heap *heap; /* the one that `node` is in, or NULL */
     struct heap_node node;
@@ -51,7 +51,7 @@ static inline nanos span_of(double starts, nanos interval)
 /* Whether the call, once running, counts against limits. */
 static inline bool call_holds_slot(const struct call *call)
 {
-    return !call->is_exempt && call->kind != CALL_DIAL;
+    return !call->is_exempt && call->ask.kind != CALL_DIAL;
 }
 
 /* The one question: may this gate start a call now, and if not, why and until when? */
@@ -62,7 +62,7 @@ unsigned gate_own_limit(const struct gate *gate);
 unsigned gate_limit(const struct gate *gate);
 
 /* When forgetting the gate would no longer grant anything. */
-nanos gate_settled_at(const struct gate *gate);
+nanos gate_free_at(const struct gate *gate);
 
 void gate_configure(struct gate *gate, const struct host_policy *policy, nanos now);
 void gate_set_limit(struct gate *gate, unsigned limit);
@@ -83,7 +83,7 @@ struct choice gate_choose(const struct gate *gate);
 void gate_start(struct gate *gate, struct call *call, nanos now);
 void gate_release(struct gate *gate, struct call *call);
 
-/* What the server made of a running call. `last_ticket` is the newest that any call has. */
+/* What the server made of a running call. `last_serial` is the newest that any call has. */
 void gate_accepted(struct gate *gate, struct call *call, nanos now);
-void gate_refused(struct gate *gate, struct call *call, int64_t last_ticket);
+void gate_refused(struct gate *gate, struct call *call, int64_t last_serial);
 void gate_back_off(struct gate *gate, nanos until);

@@ -88,7 +88,7 @@ static void detach(struct hosts *hosts, const struct host *host)
     struct gate *gate = host->gate;
     hosts->name_bytes -= name_bytes(host, gate);
     if (--gate->hosts == 0)
-        gate_move(gate, &hosts->owing, gate_settled_at(gate));
+        gate_move(gate, &hosts->owing, gate_free_at(gate));
 }
 
 static void leave_idle(struct hosts *hosts, struct host *host)
@@ -127,7 +127,7 @@ static struct host *add_host(struct hosts *hosts, const char *name, nanos now)
     return host;
 }
 
-static void forget_settled_gates(struct hosts *hosts, nanos now)
+static void forget_paid_gates(struct hosts *hosts, nanos now)
 {
     while (hosts->owing.least && hosts->owing.least->key <= now)
         free_gate(hosts, CONTAINER_OF(hosts->owing.least, struct gate, node));
@@ -138,14 +138,14 @@ void hosts_forget_idle(struct hosts *hosts, nanos now)
     while (hosts->idle &&
            (hosts->idle_count > MOST_IDLE_HOSTS || now - hosts->idle->idle_since >= IDLE_HOST_LIFE))
         free_host(hosts, hosts->idle);
-    forget_settled_gates(hosts, now);
+    forget_paid_gates(hosts, now);
 }
 
 void hosts_destroy(struct hosts *hosts)
 {
     while (hosts->by_name)
         free_host(hosts, hosts->by_name);
-    forget_settled_gates(hosts, NEVER);
+    forget_paid_gates(hosts, NEVER);
 }
 
 struct host *hosts_find(struct hosts *hosts, const char *name)

@@ -26,12 +26,11 @@ struct host {
     unsigned running, queued;
 
     struct call *dial_line;
-    unsigned dialling, dial_window;
+    unsigned dialling;
 
     struct host_history history;
     unsigned peak;
     nanos longest_wait;
-    struct host_note note;
 
     nanos idle_since;
     struct host *prev, *next; /* prev is set while it is among the idle */
@@ -53,7 +52,7 @@ struct hosts {
     struct host *idle;     /* longest idle first */
     unsigned idle_count;
     size_t name_bytes;    /* of all hosts' names and their groups', with the terminators */
-    struct heap owing;    /* gates without hosts, by when they are settled */
+    struct heap owing;    /* gates without hosts, by when they owe nothing more */
     struct gate *changed; /* shared gates whose claims may have changed */
 };
 

@@ -33,16 +33,16 @@ static inline void ranking_mark(struct ranking *ranking, unsigned rank, bool occ
     ranking->occupied = (ranking->occupied & ~(1U << rank)) | (unsigned)occupied << rank;
 }
 
-/* Some rank must be occupied. `first_ticket` gives the lowest ticket at an occupied rank. */
+/* Some rank must be occupied. `first_serial` gives the lowest serial at an occupied rank. */
 static inline struct choice ranking_choose(const struct ranking *ranking, const void *ranks,
-                                           int64_t (*first_ticket)(const void *ranks,
+                                           int64_t (*first_serial)(const void *ranks,
                                                                    unsigned rank))
 {
     unsigned highest = (unsigned)__builtin_ctz(ranking->occupied);
     unsigned oldest = highest;
     for (unsigned rest = ranking->occupied; (rest &= rest - 1);) {
         highest = (unsigned)__builtin_ctz(rest);
-        if (first_ticket(ranks, highest) < first_ticket(ranks, oldest))
+        if (first_serial(ranks, highest) < first_serial(ranks, oldest))
             oldest = highest;
     }
     if (highest == oldest)

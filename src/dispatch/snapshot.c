@@ -40,7 +40,7 @@ static struct verdict explain(const struct totals *totals, const struct host *ho
         return (struct verdict){HOLD_PAUSED, NEVER};
     if (host->gate->waiting)
         return verdict.hold == HOLD_NONE ? (struct verdict){HOLD_GLOBAL_LIMIT, NEVER} : verdict;
-    if (oldest->is_delayed)
+    if (oldest->place == PLACE_DELAY)
         return (struct verdict){HOLD_RETRY_DELAY, oldest->delay.key};
     return (struct verdict){HOLD_DIAL_WINDOW, NEVER};
 }
@@ -90,7 +90,7 @@ static void copy_calls(struct snapshot *snapshot, const struct call *calls, cons
         *copy = (struct call_snapshot){
             .host = host,
             .age = now - call->since,
-            .kind = call->kind,
+            .kind = call->ask.kind,
             .state = call->state,
             .unlimited = call->is_exempt,
         };
@@ -102,8 +102,9 @@ static void copy_calls(struct snapshot *snapshot, const struct call *calls, cons
 }
 
 void dispatcher_snapshot(const struct dispatcher *dispatcher, struct snapshot *block,
-                         bool with_calls, nanos now)
+                         bool with_calls)
 {
+    nanos now = dispatcher->now;
     struct host_snapshot *hosts = (void *)(block + 1);
     struct call_snapshot *calls = (void *)(hosts + HASH_COUNT(dispatcher->hosts.by_name));
     struct fleet_member *members = (void *)(calls + count_calls(&dispatcher->totals, with_calls));

@@ -1,6 +1,8 @@
 #include "fleet/fleet.h"
 
 #include "base/log.h"
+#include "dispatch/claims.h"
+#include "dispatch/steering.h"
 #include "fleet/ledger.h"
 
 #include <uthash.h>
@@ -57,7 +59,11 @@ static void set_state(struct fleet *fleet, enum fleet_state state)
 {
     struct roster *roster = fleet->roster;
     roster->status.state = state;
-    admission_set_fleet(fleet->admission, roster->status, roster->members, roster->listed);
+    struct dispatcher *dispatcher = admission_lock(fleet->admission);
+    dispatcher_set_fleet(dispatcher, roster->status);
+    dispatcher->members = roster->members;
+    dispatcher->member_count = roster->listed;
+    admission_unlock(fleet->admission);
 }
 
 static bool is_empty(const struct claim *claim)
@@ -83,12 +89,13 @@ static void close_account(struct account *account)
 }
 
 /* Tells Redis what it lacks, or closes the account if that is nothing and the gate is idle. */
-static void settle(struct account *account)
+static void update(struct account *account)
 {
     struct fleet *fleet = account->fleet;
     if (account->is_asking)
         return;
-    struct claim claim = admission_claim(fleet->admission, &account->gate);
+    struct claim claim = dispatcher_claim(admission_lock(fleet->admission), &account->gate);
+    admission_unlock(fleet->admission);
     if (is_up(fleet) && (account->must_state || is_news(&claim, &account->stated))) {
         account->stated = claim;
         account->must_state = false;
@@ -103,7 +110,7 @@ static void settle(struct account *account)
 static void restate(struct account *account)
 {
     account->must_state = true;
-    settle(account);
+    update(account);
 }
 
 /* The claims go first: the script takes a renewal as word that it knows them all. */
@@ -150,8 +157,9 @@ static bool on_claim_answered(struct link_request *request, const redisReply *re
     if (answer.ask_again_in >= 0)
         loop_set_timer(fleet->loop, &account->ask_again, answer.ask_again_in);
 
-    admission_grant(fleet->admission, &account->gate, &answer.grant);
-    settle(account);
+    dispatcher_grant(admission_lock(fleet->admission), &account->gate, &answer.grant);
+    admission_unlock(fleet->admission);
+    update(account);
     if (answer.epoch != fleet->ledger.epoch && !fleet->is_renewing)
         renew(fleet);
     say_farewell_if_due(fleet);
@@ -190,10 +198,14 @@ static struct account *open_account(struct fleet *fleet, const struct gate_name 
 static void on_change(struct task *task)
 {
     struct fleet *fleet = CONTAINER_OF(task, struct fleet, on_change);
-    for (struct gate_name gate; admission_take_changed(fleet->admission, &gate);) {
+    for (struct gate_name gate;;) {
+        bool is_taken = dispatcher_take_changed(admission_lock(fleet->admission), &gate);
+        admission_unlock(fleet->admission);
+        if (!is_taken)
+            return;
         struct account *account = open_account(fleet, &gate);
         if (account)
-            settle(account);
+            update(account);
         else if (is_up(fleet)) /* joining again brings every gate back here */
             link_fail(&fleet->ledger.link, "this daemon is out of memory");
     }
@@ -337,7 +349,8 @@ void fleet_leave(struct fleet *fleet, struct task *on_left)
 void fleet_free(struct fleet *fleet)
 {
     admission_watch_claims(fleet->admission, NULL);
-    admission_set_fleet(fleet->admission, fleet->roster->status, NULL, 0);
+    fleet->roster->listed = 0;
+    set_state(fleet, fleet->roster->status.state);
     link_close(&fleet->ledger.link);
     struct account *account;
     struct account *next;

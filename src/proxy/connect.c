@@ -66,9 +66,10 @@ void tunnel_end(struct tunnel *tunnel, const struct fault *fault)
 /* The call that the client is waiting for, or NULL. */
 static const struct ticket *waiting_ticket(const struct tunnel *tunnel)
 {
-    if (tunnel->ticket.waiting)
+    if (ticket_waits(&tunnel->ticket))
         return &tunnel->ticket;
-    return tunnel->opening && tunnel->opening->permit.waiting ? &tunnel->opening->permit : NULL;
+    return tunnel->opening && ticket_waits(&tunnel->opening->permit) ? &tunnel->opening->permit
+                                                                     : NULL;
 }
 
 static void log_lost_wait(struct tunnel *tunnel)

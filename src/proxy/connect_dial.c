@@ -44,7 +44,7 @@ static void on_permit_start(struct ticket *permit)
 static void on_permit_abort(struct ticket *permit, const struct fault *fault)
 {
     struct tunnel *tunnel = CONTAINER_OF(permit, struct opening, permit)->tunnel;
-    if (tunnel->ticket.prev)
+    if (ticket_is_live(&tunnel->ticket))
         ticket_finish(permit, OUTCOME_OK);
     else
         tunnel_end(tunnel, fault);
@@ -76,7 +76,7 @@ void opening_begin(struct tunnel *tunnel, const struct authority *target, const 
     tunnel->opening = opening;
 
     struct fault fault;
-    enum ticket_answer answer =
+    enum ticket_state answer =
         tunnel->counting == COUNTING_LIFE
             ? ticket_submit(&tunnel->ticket, CALL_CONNECTION, tunnel->host, &fault)
             : ticket_submit(&opening->permit, CALL_DIAL, tunnel->host, &fault);

@@ -1,16 +1,12 @@
 /* A tunnel's calls: what the turn counter decides, carried out with the dispatcher. */
 #include "proxy/connect_private.h"
 
-#include <assert.h>
+#include "base/memo.h"
 
 /* Used connections go first only so long: then the calls that they overtake would starve. */
 #define HURRY_PATIENCE (60 * SECOND)
 
-union note {
-    struct host_note kept;
-    struct habits habits;
-};
-static_assert(sizeof(union note) == sizeof(struct host_note), "the habits must fit in a note");
+static struct memo hosts_habits = MEMO_INITIALIZER(struct habits, 16384);
 
 static struct proxy *proxy_of(const struct tunnel *tunnel)
 {
@@ -20,15 +16,14 @@ static struct proxy *proxy_of(const struct tunnel *tunnel)
 /* Two workers that learn at the same moment may lose one lesson, which the next makes up for. */
 static void refresh_habits(struct tunnel *tunnel, bool learn)
 {
-    struct admission *admission = proxy_of(tunnel)->admission;
-    union note note;
-    admission_read_note(admission, tunnel->host, &note.kept);
+    struct habits habits = {0};
+    memo_read(&hosts_habits, tunnel->host, &habits);
     if (learn) {
-        habits_learn(&note.habits, &tunnel->turns.lesson);
+        habits_learn(&habits, &tunnel->turns.lesson);
         tunnel->turns.lesson = (struct lesson){0};
-        admission_write_note(admission, tunnel->host, &note.kept);
+        memo_write(&hosts_habits, tunnel->host, &habits);
     }
-    tunnel->turns.habits = note.habits;
+    tunnel->turns.habits = habits;
     tunnel->turns.timeout = proxy_of(tunnel)->config->timeouts.turn;
 }
 
@@ -120,7 +115,7 @@ static void set_timer(struct tunnel *tunnel)
 
 static bool submit(struct tunnel *tunnel, struct fault *fault)
 {
-    enum ticket_answer answer = TICKET_RUNS;
+    enum ticket_state answer = TICKET_RUNS;
     if (tunnel->counting == COUNTING_TURNS)
         answer = ticket_submit(&tunnel->ticket, CALL_TURN, tunnel->host, fault);
     if (answer == TICKET_RUNS)
@@ -133,11 +128,7 @@ static bool submit(struct tunnel *tunnel, struct fault *fault)
 /* If this is refused, the rest of the answer goes uncounted: it must not be held. */
 static void recount(struct tunnel *tunnel)
 {
-    struct fault ignored;
-    tunnel->ticket.call.under_way = true;
-    tunnel->is_recounted =
-        ticket_submit(&tunnel->ticket, CALL_TURN, tunnel->host, &ignored) == TICKET_RUNS;
-    tunnel->ticket.call.under_way = false;
+    tunnel->is_recounted = ticket_resume(&tunnel->ticket, tunnel->host);
 }
 
 static bool carry_out(struct tunnel *tunnel, unsigned decisions, struct fault *fault)
@@ -147,11 +138,11 @@ static bool carry_out(struct tunnel *tunnel, unsigned decisions, struct fault *f
     if (decisions & (DECIDE_LEARN | DECIDE_SUBMIT | DECIDE_RECOUNT))
         refresh_habits(tunnel, decisions & DECIDE_LEARN);
     if (decisions & DECIDE_RELEASE && call_is_live(&tunnel->ticket.call))
-        finish_call(tunnel, tunnel->ticket.waiting ? OUTCOME_CONNECTION_LOST : OUTCOME_OK);
+        finish_call(tunnel, ticket_waits(&tunnel->ticket) ? OUTCOME_CONNECTION_LOST : OUTCOME_OK);
     if (decisions & DECIDE_RECOUNT)
         recount(tunnel);
     if (decisions & DECIDE_HURRY)
-        admission_hurry(proxy_of(tunnel)->admission, &tunnel->ticket.call, HURRY_PATIENCE);
+        ticket_hurry(&tunnel->ticket, HURRY_PATIENCE);
     if (decisions & DECIDE_END_DIAL)
         opening_free(tunnel);
     return !(decisions & DECIDE_SUBMIT) || submit(tunnel, fault);

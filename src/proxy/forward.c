@@ -93,9 +93,10 @@ static bool on_head(void *owner, struct response *response, struct fault *fault)
     struct exchange *exchange = owner;
     if (response->status >= 200 || response->status == 101) {
         bool is_refusal = response->status == 429 || response->status == 503;
-        admission_answered(exchange->session->proxy->admission, &exchange->ticket.call,
-                           response->status,
-                           is_refusal ? response_retry_after(response, time(NULL)) : -1);
+        ticket_answered(
+            &exchange->ticket,
+            &(struct answer){response->status,
+                             is_refusal ? response_retry_after(response, time(NULL)) : -1});
         exchange->will_retry = is_refusal && may_retry(exchange);
         if (exchange->will_retry)
             return skip_refusal(response, fault);

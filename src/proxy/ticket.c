@@ -2,11 +2,11 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "dispatch/dials.h"
 
 #include <utlist.h>
 
 enum {
-    DIAL_WINDOW = 64,
     /* The reserve covers limited calls only. This is a socket, and a share of a look-up's pair. */
     UNLIMITED_CALL_DESCRIPTORS = 2,
 };
@@ -20,35 +20,42 @@ void log_fault(const char *host, const struct fault *fault)
 }
 
 /* Adds the time since the last change to the wait or to the upstream time. */
-static void clock_in(struct ticket *ticket, bool waiting)
+static void set_state(struct ticket *ticket, enum ticket_state state)
 {
+    struct proxy *proxy = ticket->proxy;
     nanos now = clock_now();
-    *(ticket->waiting ? &ticket->wait : &ticket->upstream_time) += now - ticket->since;
+    if (ticket->state == TICKET_IDLE)
+        DL_APPEND(proxy->tickets, ticket);
+    else
+        *(ticket_waits(ticket) ? &ticket->wait : &ticket->upstream_time) += now - ticket->since;
+    if (state == TICKET_IDLE)
+        DL_DELETE(proxy->tickets, ticket);
     ticket->since = now;
-    ticket->waiting = waiting;
-    ev_timer_stop(ticket->proxy->loop->ev, &ticket->queue_timer);
+    ticket->state = state;
+    ticket->started |= state == TICKET_RUNS;
+    if (state == TICKET_WAITS && proxy->config->queue_timeout > 0)
+        loop_set_timer(proxy->loop, &ticket->queue_timer, proxy->config->queue_timeout);
+    else
+        ev_timer_stop(proxy->loop->ev, &ticket->queue_timer);
 }
 
-static void start_queue_timer(struct ticket *ticket)
+bool ticket_confirm(struct ticket *ticket)
 {
-    nanos timeout = ticket->proxy->config->queue_timeout;
-    if (timeout > 0)
-        loop_set_timer(ticket->proxy->loop, &ticket->queue_timer, timeout);
-}
-
-static void wait_again(struct ticket *ticket)
-{
-    clock_in(ticket, true);
-    start_queue_timer(ticket);
+    if (!ticket->call.is_leased)
+        return true;
+    bool is_confirmed = dispatcher_confirm(admission_lock(ticket->proxy->admission), &ticket->call);
+    admission_unlock(ticket->proxy->admission);
+    if (!is_confirmed)
+        set_state(ticket, TICKET_WAITS);
+    return is_confirmed;
 }
 
 static void on_admitted(struct call *call)
 {
     struct ticket *ticket = CONTAINER_OF(call, struct ticket, call);
-    if (!admission_confirm(ticket->proxy->admission, call))
+    if (!ticket_confirm(ticket))
         return;
-    clock_in(ticket, false);
-    ticket->started = true;
+    set_state(ticket, TICKET_RUNS);
     ticket->events->on_start(ticket);
 }
 
@@ -65,8 +72,7 @@ void ticket_init(struct ticket *ticket, struct proxy *proxy, const struct caller
                  const char *method, const struct ticket_events *events)
 {
     *ticket = (struct ticket){
-        .call = {.level = caller->level,
-                 .unlimited = caller->unlimited,
+        .call = {.ask = {.level = caller->level, .unlimited = caller->unlimited},
                  .method = method,
                  .client = &caller->client,
                  .inbox = proxy->inbox,
@@ -77,75 +83,91 @@ void ticket_init(struct ticket *ticket, struct proxy *proxy, const struct caller
     ev_timer_init(&ticket->queue_timer, on_queue_timeout, 0, 0);
 }
 
-static enum ticket_answer refuse(const struct ticket *ticket, enum submission submission,
-                                 struct fault *fault)
+static enum ticket_state refuse(const struct ticket *ticket, enum submission submission,
+                                struct fault *fault)
 {
     if (submission == SUBMISSION_CLOSED)
         *fault = fault_stopping;
     else if (submission == SUBMISSION_NO_MEMORY)
         *fault = fault_no_memory;
-    else if (!ticket->call.may_wait)
+    else if (!ticket->call.ask.may_wait)
         *fault = fault_no_descriptors;
     else
         fault_set(fault, OUTCOME_QUEUE_FULL, "the queue is full (see max_queued)");
     return TICKET_REFUSED;
 }
 
-enum ticket_answer ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
-                                 struct fault *fault)
+static void finish_call(struct ticket *ticket, enum outcome outcome)
 {
-    struct proxy *proxy = ticket->proxy;
     struct call *call = &ticket->call;
-    call->kind = kind;
-    call->may_wait = kind != CALL_REQUEST || !descriptors_are_short();
+    struct dispatcher *dispatcher = admission_lock(ticket->proxy->admission);
+    inbox_withdraw(call);
+    (call->ask.kind == CALL_DIAL ? dials_finish : dispatcher_finish)(dispatcher, call, outcome);
+    admission_unlock(ticket->proxy->admission);
+}
+
+enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
+                                struct fault *fault)
+{
+    struct call *call = &ticket->call;
+    call->ask.host = host;
+    call->ask.kind = kind;
+    call->ask.may_wait = kind != CALL_REQUEST || !descriptors_are_short();
     ticket->wait = ticket->upstream_time = 0;
     ticket->started = false;
 
-    enum submission submission = kind == CALL_DIAL
-                                     ? admission_dial(proxy->admission, call, host, DIAL_WINDOW)
-                                     : admission_submit(proxy->admission, call, host);
-    if (submission == SUBMISSION_STARTED_UNLIMITED && !call->may_wait)
-        admission_finish(proxy->admission, call, OUTCOME_NO_DESCRIPTORS);
+    struct dispatcher *dispatcher = admission_lock(ticket->proxy->admission);
+    enum submission submission =
+        (kind == CALL_DIAL ? dials_submit : dispatcher_submit)(dispatcher, call);
+    admission_unlock(ticket->proxy->admission);
+    if (submission == SUBMISSION_STARTED_UNLIMITED && !call->ask.may_wait)
+        finish_call(ticket, OUTCOME_NO_DESCRIPTORS);
     if (!call_is_live(call))
         return refuse(ticket, submission, fault);
 
-    DL_APPEND(proxy->tickets, ticket);
-    ticket->since = clock_now();
-    ticket->waiting = submission == SUBMISSION_QUEUED;
-    ticket->started = !ticket->waiting;
     ticket->holds_descriptors = submission == SUBMISSION_STARTED_UNLIMITED && kind == CALL_REQUEST;
     if (ticket->holds_descriptors)
         descriptors_count(UNLIMITED_CALL_DESCRIPTORS);
-    if (!ticket->waiting)
-        return TICKET_RUNS;
-    start_queue_timer(ticket);
-    return TICKET_WAITS;
+    set_state(ticket, submission == SUBMISSION_QUEUED ? TICKET_WAITS : TICKET_RUNS);
+    return ticket->state;
 }
 
-bool ticket_confirm(struct ticket *ticket)
+bool ticket_resume(struct ticket *ticket, const char *host)
 {
-    bool is_confirmed = admission_confirm(ticket->proxy->admission, &ticket->call);
-    if (!is_confirmed)
-        wait_again(ticket);
-    return is_confirmed;
+    struct fault ignored;
+    ticket->call.ask.under_way = true;
+    ticket_submit(ticket, CALL_TURN, host, &ignored);
+    ticket->call.ask.under_way = false;
+    return ticket_is_live(ticket);
+}
+
+void ticket_hurry(struct ticket *ticket, nanos patience)
+{
+    dispatcher_hurry(admission_lock(ticket->proxy->admission), &ticket->call, patience);
+    admission_unlock(ticket->proxy->admission);
+}
+
+void ticket_answered(struct ticket *ticket, const struct answer *answer)
+{
+    dispatcher_answered(admission_lock(ticket->proxy->admission), &ticket->call, answer);
+    admission_unlock(ticket->proxy->admission);
 }
 
 void ticket_retry(struct ticket *ticket, unsigned attempt)
 {
-    wait_again(ticket);
-    admission_retry(ticket->proxy->admission, &ticket->call, attempt);
+    set_state(ticket, TICKET_WAITS);
+    dispatcher_retry(admission_lock(ticket->proxy->admission), &ticket->call, attempt);
+    admission_unlock(ticket->proxy->admission);
 }
 
 void ticket_finish(struct ticket *ticket, enum outcome outcome)
 {
-    if (!ticket->prev)
+    if (!ticket_is_live(ticket))
         return;
-    DL_DELETE(ticket->proxy->tickets, ticket);
-    ticket->prev = NULL;
-    clock_in(ticket, false);
+    set_state(ticket, TICKET_IDLE);
     if (ticket->holds_descriptors)
         descriptors_count(-UNLIMITED_CALL_DESCRIPTORS);
-    admission_finish(ticket->proxy->admission, &ticket->call, outcome);
+    finish_call(ticket, outcome);
 }
 
 struct call_record ticket_record(const struct ticket *ticket)

@@ -14,6 +14,13 @@ struct ticket_events {
     void (*on_abort)(struct ticket *ticket, const struct fault *fault);
 };
 
+enum ticket_state {
+    TICKET_IDLE, /* not submitted, refused or finished */
+    TICKET_WAITS,
+    TICKET_RUNS,
+    TICKET_REFUSED = TICKET_IDLE,
+};
+
 struct ticket {
     struct call call;
     struct proxy *proxy;
@@ -21,28 +28,38 @@ struct ticket {
     ev_timer queue_timer;
     nanos since; /* when it last began to wait or run */
     nanos wait, upstream_time;
-    bool waiting, started, holds_descriptors;
-    struct ticket *prev, *next; /* prev is set from submission until the finish */
+    enum ticket_state state;
+    bool started; /* at some time since it was submitted */
+    bool holds_descriptors;
+    struct ticket *prev, *next;
 };
 
-enum ticket_answer {
-    TICKET_RUNS,
-    TICKET_WAITS,
-    TICKET_REFUSED,
-};
+static inline bool ticket_waits(const struct ticket *ticket)
+{
+    return ticket->state == TICKET_WAITS;
+}
+
+static inline bool ticket_is_live(const struct ticket *ticket)
+{
+    return ticket->state != TICKET_IDLE;
+}
 
 /* `caller` and `method` must outlive the ticket. It may be submitted again after it finishes. */
 void ticket_init(struct ticket *ticket, struct proxy *proxy, const struct caller *caller,
                  const char *method, const struct ticket_events *events);
 
 /* While descriptors are short a request may not wait; a tunnel, which has its own already, may. */
-enum ticket_answer ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
-                                 struct fault *fault);
+enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
+                                struct fault *fault);
 
-/* For an owner that has taken its time since the start; see admission_confirm. */
+/* Takes a slot again at once, even past the limits, for a turn that was wrongly thought over. */
+bool ticket_resume(struct ticket *ticket, const char *host);
+
+/* These do what dispatcher.h says of their namesakes. After a retry, or a confirmation that fails,
+ * the ticket waits. */
+void ticket_hurry(struct ticket *ticket, nanos patience);
 bool ticket_confirm(struct ticket *ticket);
-
-/* Gives up the slot and waits for one again; see admission_retry. */
+void ticket_answered(struct ticket *ticket, const struct answer *answer);
 void ticket_retry(struct ticket *ticket, unsigned attempt);
 
 /* Leaves the queue or frees the slot. Does nothing to a ticket that holds neither. */

@@ -1,6 +1,7 @@
 #include "service/control_orders.h"
 
 #include "base/log.h"
+#include "dispatch/steering.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -41,14 +42,17 @@ static bool pause_calls(const struct job *job)
 {
     if (job->policy.unlimited)
         return refused(job, "a rule makes it unlimited");
-    if (!admission_pause(job->admission, job->order->host))
+    bool is_done = dispatcher_pause(admission_lock(job->admission), job->order->host);
+    admission_unlock(job->admission);
+    if (!is_done)
         return refused(job, "out of memory");
     return done(job, "paused %s", job->subject);
 }
 
 static bool resume_calls(const struct job *job)
 {
-    admission_resume(job->admission, job->order->host);
+    dispatcher_resume(admission_lock(job->admission), job->order->host);
+    admission_unlock(job->admission);
     bool still_held = admission_totals(job->admission).paused;
     return done(job, "resumed %s%s", job->subject, still_held ? ", but all hosts are paused" : "");
 }
@@ -60,7 +64,10 @@ static bool limit_calls(const struct job *job)
         return refused(job, "a rule makes it unlimited");
     if (order->limit < 1 || order->limit > MOST_REQUESTS)
         return refused(job, "the limit is out of range");
-    if (!admission_set_limit(job->admission, order->host, (unsigned)order->limit))
+    bool is_done =
+        dispatcher_set_limit(admission_lock(job->admission), order->host, (unsigned)order->limit);
+    admission_unlock(job->admission);
+    if (!is_done)
         return refused(job, "out of memory");
     if (!order->host)
         service_plan_descriptors(job->service, (unsigned)order->limit);
@@ -89,7 +96,9 @@ static void name_subject(struct job *job)
     const char *host = job->order->host;
     if (host)
         job->policy = config_host_policy(service_config(job->service), host);
-    job->may_be_mistyped = host && !job->policy.group && !admission_has_seen(job->admission, host);
+    struct dispatcher *dispatcher = admission_lock(job->admission);
+    job->may_be_mistyped = host && !job->policy.group && !dispatcher_has_seen(dispatcher, host);
+    admission_unlock(job->admission);
     if (job->policy.group)
         snprintf(job->subject, sizeof job->subject, "%s and the rest of group %s", host,
                  job->policy.group);

@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "dispatch/dispatcher.h"
 #include "fleet/fleet.h"
 #include "inspect/ca_store.h"
 #include "inspect/issuer.h"
@@ -225,7 +226,8 @@ void service_stop_now(struct service *service)
     service->state = ABANDONING;
     ev_timer_stop(service->loop->ev, &service->drain_deadline);
     announce(service, SERVICE_ABANDONING);
-    admission_close(service->admission);
+    admission_lock(service->admission)->closed = true;
+    admission_unlock(service->admission);
     pool_abandon(service->pool);
 }
 

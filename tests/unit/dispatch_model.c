@@ -56,7 +56,7 @@ static bool may_start(const struct model_call *call)
     for (struct model_call *other = model.calls; other < calls_end; other++)
         dialling += other->state == CALL_RUNNING && other->asked.kind == CALL_DIAL &&
                     !other->exempt && other->host == call->host;
-    return dialling < MAX(model.hosts[call->host].dial_window, gate_of(call)->policy.max_requests);
+    return dialling < MAX(model.settings.dial_window, gate_of(call)->policy.max_requests);
 }
 
 static void start(struct model_call *call)
@@ -254,11 +254,9 @@ void model_reload(void)
     model_advance();
 }
 
-enum submission model_submit(int number, const struct call *asked, int host, unsigned window)
+enum submission model_submit(int number, const struct ask *asked, int host)
 {
     look_up(host);
-    if (asked->kind == CALL_DIAL)
-        model.hosts[host].dial_window = window;
     model_advance();
 
     struct model_call *call = &model.calls[number];

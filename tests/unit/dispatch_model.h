@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "dispatch/dispatcher.h"
+#include "dispatch/steering.h"
 
 enum {
     MODEL_CALLS = 48,
@@ -13,7 +13,7 @@ enum {
 };
 
 struct model_call {
-    struct call asked; /* only the owner's fields */
+    struct ask asked;
     int host;
     enum call_state state;
     bool exempt, at_front, probe;
@@ -34,7 +34,6 @@ struct model_host {
     struct host_policy policy; /* a group's name is one digit */
     struct model_gate *gate;   /* NULL until the host is first named */
     int arrival;
-    unsigned dial_window;
 };
 
 struct model {
@@ -56,7 +55,7 @@ extern struct model model;
 
 /* A host of -1 is the whole proxy. A reload follows changes to the settings and hosts' policies. */
 void model_reload(void);
-enum submission model_submit(int number, const struct call *asked, int host, unsigned window);
+enum submission model_submit(int number, const struct ask *asked, int host);
 void model_finish(int number, enum outcome outcome);
 void model_answered(int number, unsigned status, nanos retry_after);
 void model_retry(int number, unsigned attempt);

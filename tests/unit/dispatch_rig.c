@@ -19,9 +19,10 @@ int rig_set_up(void **state UNUSED)
     rig = (struct rig){
         .settings = {.max_requests = 64,
                      .max_queued = RIG_CALLS,
+                     .dial_window = 2,
                      .max_pause = 60 * SECOND,
                      .policies.find = find_policy},
-        .now = SECOND,
+        .dispatcher.now = SECOND,
         .fallback = {.max_requests = 5, .burst = 1},
     };
     reload();
@@ -54,20 +55,26 @@ struct host_policy *rule_for(const char *host)
 
 void reload(void)
 {
-    assert_true(dispatcher_configure(&rig.dispatcher, &rig.settings, rig.now));
+    assert_true(dispatcher_configure(&rig.dispatcher, &rig.settings));
 }
 
-enum submission submit_call(const char *host, struct call call)
+enum submission submit_again(int call, const char *host, struct ask ask)
 {
-    struct call *place = &rig.calls[rig.submitted++ % RIG_CALLS];
+    struct call *place = &rig.calls[call];
     assert_false(call_is_live(place));
-    *place = call;
-    return dispatcher_submit(&rig.dispatcher, place, host, 2, rig.now);
+    *place = (struct call){.ask = ask};
+    place->ask.host = host;
+    return (ask.kind == CALL_DIAL ? dials_submit : dispatcher_submit)(&rig.dispatcher, place);
+}
+
+enum submission submit_call(const char *host, struct ask ask)
+{
+    return submit_again(rig.submitted++ % RIG_CALLS, host, ask);
 }
 
 enum submission submit(const char *host)
 {
-    return submit_call(host, (struct call){.may_wait = true});
+    return submit_call(host, (struct ask){.may_wait = true});
 }
 
 void submit_many(const char *host, int count)
@@ -76,31 +83,38 @@ void submit_many(const char *host, int count)
         submit(host);
 }
 
+void finish_with(int call, enum outcome outcome)
+{
+    struct call *place = &rig.calls[call % RIG_CALLS];
+    (place->ask.kind == CALL_DIAL ? dials_finish : dispatcher_finish)(&rig.dispatcher, place,
+                                                                      outcome);
+}
+
 void finish(int call)
 {
-    dispatcher_finish(&rig.dispatcher, &rig.calls[call % RIG_CALLS], OUTCOME_OK, rig.now);
+    finish_with(call, OUTCOME_OK);
 }
 
 void answer(int call, unsigned status, nanos retry_after)
 {
-    dispatcher_answered(&rig.dispatcher, &rig.calls[call], status, retry_after, rig.now);
+    dispatcher_answered(&rig.dispatcher, &rig.calls[call], &(struct answer){status, retry_after});
 }
 
 void retry(int call, unsigned attempt)
 {
-    dispatcher_retry(&rig.dispatcher, &rig.calls[call], attempt, rig.now);
+    dispatcher_retry(&rig.dispatcher, &rig.calls[call], attempt);
 }
 
 void limit(const char *host, unsigned most)
 {
-    assert_true(dispatcher_set_limit(&rig.dispatcher, host, most, rig.now));
+    assert_true(dispatcher_set_limit(&rig.dispatcher, host, most));
 }
 
 void pass(nanos time)
 {
-    rig.now += time;
-    if (dispatcher_deadline(&rig.dispatcher) <= rig.now)
-        dispatcher_advance(&rig.dispatcher, rig.now);
+    rig.dispatcher.now += time;
+    if (dispatcher_deadline(&rig.dispatcher) <= rig.dispatcher.now)
+        dispatcher_advance(&rig.dispatcher);
 }
 
 int next_admitted(void)
@@ -124,7 +138,7 @@ const struct snapshot *snapshot(void)
     snapshot_free(last_snapshot);
     last_snapshot = malloc(dispatcher_snapshot_size(&rig.dispatcher, true));
     assert_non_null(last_snapshot);
-    dispatcher_snapshot(&rig.dispatcher, last_snapshot, true, rig.now);
+    dispatcher_snapshot(&rig.dispatcher, last_snapshot, true);
     return last_snapshot;
 }
 

@@ -1,7 +1,9 @@
 /* A dispatcher on a fake clock, with calls that are named by number in order of submission. */
 #pragma once
 
-#include "dispatch/dispatcher.h"
+#include "dispatch/claims.h"
+#include "dispatch/dials.h"
+#include "dispatch/steering.h"
 #include "unit.h"
 
 enum {
@@ -12,7 +14,6 @@ enum {
 struct rig {
     struct dispatcher dispatcher;
     struct dispatcher_settings settings;
-    nanos now;
 
     struct host_policy fallback;
     struct {
@@ -35,11 +36,13 @@ int rig_tear_down(void **state);
 struct host_policy *rule_for(const char *host);
 void reload(void);
 
-enum submission submit_call(const char *host, struct call call);
+enum submission submit_call(const char *host, struct ask ask);
+enum submission submit_again(int call, const char *host, struct ask ask);
 enum submission submit(const char *host);
 void submit_many(const char *host, int count);
 
 void finish(int call);
+void finish_with(int call, enum outcome outcome);
 void answer(int call, unsigned status, nanos retry_after);
 void retry(int call, unsigned attempt);
 void limit(const char *host, unsigned most);

@@ -46,6 +46,7 @@ static void reload_at_random(void)
     model.settings = rig.settings = (struct dispatcher_settings){
         .max_requests = 1 + below(10),
         .max_queued = 10 + below(MODEL_CALLS),
+        .dial_window = below(4),
         .max_pause = 100 * MILLISECOND * below(4),
         .policies.find = find_policy,
     };
@@ -55,25 +56,22 @@ static void reload_at_random(void)
 
 static void submit_at_random(int number)
 {
-    struct call *call = &rig.calls[number];
-    *call = (struct call){
+    struct ask ask = {
         .kind = one_in(2) ? CALL_REQUEST : (enum call_kind)below(CALL_DIAL + 1),
         .level = (uint8_t)(one_in(2) ? 0 : below(PRIORITY_LEVELS)),
         .unlimited = one_in(20),
         .may_wait = !one_in(20),
     };
-    call->under_way = call->kind == CALL_TURN && one_in(10);
+    ask.under_way = ask.kind == CALL_TURN && one_in(10);
     int host = (int)below(MODEL_HOSTS);
-    unsigned window = below(4);
-    enum submission expected = model_submit(number, call, host, window);
-    assert_int_equal(dispatcher_submit(&rig.dispatcher, call, host_names[host], window, rig.now),
-                     expected);
+    enum submission expected = model_submit(number, &ask, host);
+    assert_int_equal(submit_again(number, host_names[host], ask), expected);
 }
 
 static void end_at_random(int number)
 {
     enum outcome outcome = one_in(4) ? OUTCOME_CLIENT_LEFT : OUTCOME_OK;
-    dispatcher_finish(&rig.dispatcher, &rig.calls[number], outcome, rig.now);
+    finish_with(number, outcome);
     model_finish(number, outcome);
 }
 
@@ -89,13 +87,13 @@ static void answer_at_random(int number)
 static void use_call_at_random(int number)
 {
     struct call *call = &rig.calls[number];
-    bool is_answerable = call->state == CALL_RUNNING && call->kind == CALL_REQUEST;
+    bool is_answerable = call->state == CALL_RUNNING && call->ask.kind == CALL_REQUEST;
     unsigned amount = 1 + below(3);
     if (call->state == CALL_IDLE) {
         submit_at_random(number);
     } else if (call->state == CALL_QUEUED && !one_in(4)) {
         if (one_in(4)) {
-            dispatcher_hurry(&rig.dispatcher, call, 200 * MILLISECOND * amount, rig.now);
+            dispatcher_hurry(&rig.dispatcher, call, 200 * MILLISECOND * amount);
             model_hurry(number, 200 * MILLISECOND * amount);
         }
     } else if (is_answerable && one_in(2)) {
@@ -119,10 +117,10 @@ static void steer_at_random(void)
         limit(name, most);
         model_set_limit(host, most);
     } else if (one_in(5)) {
-        assert_true(dispatcher_pause(&rig.dispatcher, name, rig.now));
+        assert_true(dispatcher_pause(&rig.dispatcher, name));
         model_pause(host);
     } else {
-        dispatcher_resume(&rig.dispatcher, name, rig.now);
+        dispatcher_resume(&rig.dispatcher, name);
         model_resume(host);
     }
 }
@@ -130,10 +128,10 @@ static void steer_at_random(void)
 /* Sometimes the timer is late, and something else happens first. */
 static void pass_at_random(void)
 {
-    model.now = rig.now += below(60) * MILLISECOND;
+    model.now = rig.dispatcher.now += below(60) * MILLISECOND;
     if (one_in(3))
         return;
-    dispatcher_advance(&rig.dispatcher, rig.now);
+    dispatcher_advance(&rig.dispatcher);
     model_advance();
     assert_int_equal(dispatcher_deadline(&rig.dispatcher), model_deadline());
 }
@@ -167,7 +165,7 @@ static void the_dispatcher_decides_as_the_model_does(void **state)
     for (seed = 1; seed <= SEEDS; seed++) {
         random_state = seed;
         rig_set_up(state);
-        model = (struct model){.now = rig.now};
+        model = (struct model){.now = rig.dispatcher.now};
         reload_at_random();
         for (int step = 0; step < STEPS; step++) {
             if (one_in(30))

@@ -7,10 +7,10 @@ static const struct totals *const totals = &rig.dispatcher.totals;
 
 static void a_limit_of_zero_is_refused(void **state UNUSED)
 {
-    assert_false(dispatcher_set_limit(&rig.dispatcher, NULL, 0, rig.now));
-    assert_false(dispatcher_set_limit(&rig.dispatcher, "a", 0, rig.now));
+    assert_false(dispatcher_set_limit(&rig.dispatcher, NULL, 0));
+    assert_false(dispatcher_set_limit(&rig.dispatcher, "a", 0));
     rig.settings.max_requests = 0;
-    assert_false(dispatcher_configure(&rig.dispatcher, &rig.settings, rig.now));
+    assert_false(dispatcher_configure(&rig.dispatcher, &rig.settings));
     assert_int_equal(submit("a"), SUBMISSION_STARTED);
 }
 
@@ -102,8 +102,8 @@ static void unlimited_calls_are_counted_but_use_no_limit(void **state UNUSED)
     limit(NULL, 1);
     assert_int_equal(submit("free"), SUBMISSION_STARTED_UNLIMITED);
     assert_int_equal(submit("a"), SUBMISSION_STARTED);
-    dispatcher_pause(&rig.dispatcher, NULL, rig.now);
-    assert_int_equal(submit_call("a", (struct call){.unlimited = true}),
+    dispatcher_pause(&rig.dispatcher, NULL);
+    assert_int_equal(submit_call("a", (struct ask){.unlimited = true}),
                      SUBMISSION_STARTED_UNLIMITED);
     assert_int_equal(totals->running, 3);
     assert_int_equal(host_row("a")->running, 2);
@@ -114,7 +114,7 @@ static void unlimited_calls_are_counted_but_use_no_limit(void **state UNUSED)
     pass(SECOND);
     finish(0);
     assert_true(totals_are_idle(totals));
-    assert_int_equal(totals->idle_since, rig.now);
+    assert_int_equal(totals->idle_since, rig.dispatcher.now);
 }
 
 static void closing_refuses_new_calls_but_strands_no_waiter(void **state UNUSED)
@@ -137,7 +137,7 @@ static void a_full_queue_refuses_only_what_would_wait(void **state UNUSED)
     rig.settings.max_queued = 1;
     reload();
     submit_many("a", 5);
-    assert_int_equal(submit_call("a", (struct call){.may_wait = false}), SUBMISSION_QUEUE_FULL);
+    assert_int_equal(submit_call("a", (struct ask){.may_wait = false}), SUBMISSION_QUEUE_FULL);
     assert_int_equal(submit("a"), SUBMISSION_QUEUED);
     assert_int_equal(submit("a"), SUBMISSION_QUEUE_FULL);
     assert_false(call_is_live(&rig.calls[7]));
@@ -150,12 +150,11 @@ static void a_snapshot_lists_what_runs_and_waits(void **state UNUSED)
     limit("a", 1);
     submit_many("a", 2);
     pass(2 * SECOND);
-    submit_call("a", (struct call){.kind = CALL_TURN,
-                                   .may_wait = true,
-                                   .method = "A-METHOD-TOO-LONG-TO-KEEP",
-                                   .client = &client});
+    submit_call("a", (struct ask){.kind = CALL_TURN, .may_wait = true});
+    rig.calls[2].method = "A-METHOD-TOO-LONG-TO-KEEP";
+    rig.calls[2].client = &client;
     pass(SECOND);
-    dispatcher_finish(&rig.dispatcher, &rig.calls[0], OUTCOME_IDLE_TIMEOUT, rig.now);
+    dispatcher_finish(&rig.dispatcher, &rig.calls[0], OUTCOME_IDLE_TIMEOUT);
     assert_admitted("1");
 
     const struct host_snapshot *host = host_row("a");
@@ -173,13 +172,13 @@ static void a_snapshot_lists_what_runs_and_waits(void **state UNUSED)
 
 static void a_pause_outlasts_a_reload_and_idleness(void **state UNUSED)
 {
-    dispatcher_pause(&rig.dispatcher, "a", rig.now);
+    dispatcher_pause(&rig.dispatcher, "a");
     reload();
     pass(2 * IDLE_HOST_LIFE);
     assert_int_equal(submit("b"), SUBMISSION_STARTED);
     assert_int_equal(submit("a"), SUBMISSION_QUEUED);
     assert_int_equal(host_row("a")->hold, HOLD_PAUSED);
-    dispatcher_resume(&rig.dispatcher, NULL, rig.now);
+    dispatcher_resume(&rig.dispatcher, NULL);
     assert_admitted("1");
 }
 
@@ -236,7 +235,7 @@ static void dials_take_no_slot_and_keep_to_their_window(void **state UNUSED)
 {
     limit("a", 1);
     for (int i = 0; i < 4; i++)
-        submit_call("a", (struct call){.kind = CALL_DIAL, .may_wait = true});
+        submit_call("a", (struct ask){.kind = CALL_DIAL, .may_wait = true});
     assert_true(totals->running == 0 && totals->dialling == 2 && totals->queued == 2);
     assert_int_equal(host_row("a")->hold, HOLD_DIAL_WINDOW);
     assert_int_equal(submit("a"), SUBMISSION_STARTED);
@@ -251,9 +250,9 @@ static void hurried_calls_go_first_in_their_own_order(void **state UNUSED)
     limit("a", 1);
     submit_many("a", 5);
     pass(SECOND);
-    dispatcher_hurry(&rig.dispatcher, &rig.calls[4], 2 * SECOND, rig.now);
-    dispatcher_hurry(&rig.dispatcher, &rig.calls[2], 2 * SECOND, rig.now);
-    dispatcher_hurry(&rig.dispatcher, &rig.calls[3], SECOND, rig.now);
+    dispatcher_hurry(&rig.dispatcher, &rig.calls[4], 2 * SECOND);
+    dispatcher_hurry(&rig.dispatcher, &rig.calls[2], 2 * SECOND);
+    dispatcher_hurry(&rig.dispatcher, &rig.calls[3], SECOND);
     limit("a", 5);
     assert_admitted("4 2 1 3");
 }
@@ -261,7 +260,7 @@ static void hurried_calls_go_first_in_their_own_order(void **state UNUSED)
 static void a_call_under_way_takes_a_slot_past_the_limit(void **state UNUSED)
 {
     submit_many("a", 6);
-    assert_int_equal(submit_call("a", (struct call){.under_way = true}), SUBMISSION_STARTED);
+    assert_int_equal(submit_call("a", (struct ask){.under_way = true}), SUBMISSION_STARTED);
     finish(0);
     assert_admitted("");
     finish(6);

@@ -140,9 +140,9 @@ static struct tally serve_rounds(unsigned hidden_limit, unsigned rounds)
     static unsigned busy;
     struct tally tally = {0};
     if (!rig.submitted) {
-        dispatcher_pause(&rig.dispatcher, NULL, rig.now);
+        dispatcher_pause(&rig.dispatcher, NULL);
         submit_many("a", 40);
-        dispatcher_resume(&rig.dispatcher, NULL, rig.now);
+        dispatcher_resume(&rig.dispatcher, NULL);
         busy = 0;
     }
     for (unsigned round = 0; round < rounds; round++) {
@@ -159,7 +159,7 @@ static struct tally serve_rounds(unsigned hidden_limit, unsigned rounds)
             int call = serving[--busy];
             answer(call, 200, -1);
             finish(call);
-            assert_int_equal(dispatcher_submit(&rig.dispatcher, &rig.calls[call], "a", 0, rig.now),
+            assert_int_equal(submit_again(call, "a", (struct ask){.may_wait = true}),
                              SUBMISSION_QUEUED);
         }
     }
@@ -197,7 +197,7 @@ static void tunnels_alone_leave_an_adaptive_limit_at_its_most(void **state UNUSE
 {
     rig.fallback.adaptive = true;
     for (int i = 0; i < 5; i++)
-        assert_int_equal(submit_call("a", (struct call){.kind = CALL_TURN}), SUBMISSION_STARTED);
+        assert_int_equal(submit_call("a", (struct ask){.kind = CALL_TURN}), SUBMISSION_STARTED);
 }
 
 static void a_group_shares_its_limit_rate_and_pause(void **state UNUSED)
@@ -222,16 +222,16 @@ static void a_group_shares_its_limit_rate_and_pause(void **state UNUSED)
 static void submit_at(const char *host, uint8_t level, int count)
 {
     while (count--)
-        submit_call(host, (struct call){.level = level, .may_wait = true});
+        submit_call(host, (struct ask){.level = level, .may_wait = true});
 }
 
 static void check_priorities(const char *low_host, const char *high_host)
 {
-    dispatcher_pause(&rig.dispatcher, NULL, rig.now);
+    dispatcher_pause(&rig.dispatcher, NULL);
     rig.fallback.max_requests = 64;
     submit_at(low_host, 0, 3);
     submit_at(high_host, PRIORITY_LEVELS - 1, 15);
-    dispatcher_resume(&rig.dispatcher, NULL, rig.now);
+    dispatcher_resume(&rig.dispatcher, NULL);
     assert_admitted("3 4 5 6 7 8 9 0 10 11 12 13 14 15 16 1 17 2");
 }
 

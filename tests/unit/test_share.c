@@ -8,13 +8,13 @@ static const struct gate_name host_a = {.text = "a"};
 static void enter_fleet(enum fleet_state state, unsigned members)
 {
     rig.fallback.shared = true;
-    dispatcher_set_fleet(&rig.dispatcher, (struct fleet_status){.state = state, .members = members},
-                         rig.now);
+    dispatcher_set_fleet(&rig.dispatcher,
+                         (struct fleet_status){.state = state, .members = members});
 }
 
 static void assert_claim(unsigned held, unsigned wanted)
 {
-    struct claim claim = dispatcher_claim(&rig.dispatcher, &host_a, rig.now);
+    struct claim claim = dispatcher_claim(&rig.dispatcher, &host_a);
     assert_int_equal(claim.held, held);
     assert_int_equal(claim.wanted, wanted);
 }
@@ -23,11 +23,11 @@ static void grant(unsigned permits, nanos delay, nanos interval)
 {
     const struct grant given = {
         .permits = permits,
-        .first_at = rig.now + delay,
+        .first_at = rig.dispatcher.now + delay,
         .interval = interval,
-        .expires_at = rig.now + LEASE,
+        .expires_at = rig.dispatcher.now + LEASE,
     };
-    dispatcher_grant(&rig.dispatcher, &host_a, &given, rig.now);
+    dispatcher_grant(&rig.dispatcher, &host_a, &given);
 }
 
 static void each_start_needs_a_permit(void **state UNUSED)
@@ -87,7 +87,7 @@ static void a_late_answer_does_not_revive_a_permit(void **state UNUSED)
 
 static bool confirm(int call)
 {
-    return dispatcher_confirm(&rig.dispatcher, &rig.calls[call], rig.now);
+    return dispatcher_confirm(&rig.dispatcher, &rig.calls[call]);
 }
 
 static void a_start_holds_for_as_long_as_its_lease_is_unbroken(void **state UNUSED)

@@ -1,0 +1,12 @@
+/* The dispatcher as the link to the fleet uses it; see share.h. */
+#pragma once
+
+#include "dispatch/dispatcher.h"
+
+/* Names a shared gate whose claim may have changed, or returns false. */
+bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *name);
+
+/* A gate that is gone, or no longer shared, claims nothing and has a limit of 0. */
+struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_name *name);
+void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,
+                      const struct grant *grant);
