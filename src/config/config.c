@@ -73,11 +73,13 @@ struct config *config_load(const char *path, const struct config_overrides *over
                            struct config_error *error)
 {
     static const struct config_overrides none;
+    static atomic_uint loaded;
     *error = (struct config_error){.text = "out of memory"};
     struct config *config = calloc(1, sizeof *config);
     if (!config)
         return NULL;
     atomic_init(&config->references, 1);
+    config->generation = ++loaded;
 
     char found[PATH_MAX];
     if (fill(config, path ? path : find_file(found), overrides ? overrides : &none, error))

@@ -22,6 +22,7 @@ struct listener_config {
 
 struct config {
     atomic_uint references;
+    unsigned generation; /* above 0, and different for each config that is loaded */
     struct arena *arena; /* owns all that the config points to */
     char *path;          /* NULL if no file was read */
 

@@ -55,6 +55,7 @@ struct call {
     enum call_place place;
     uint8_t rank;      /* of the line in which it waits */
     bool is_exempt;    /* unlimited, by its listener or its host */
+    bool is_resumed;   /* its start was paid for by the call that it goes on with */
     bool is_probe;     /* the first after a pause, and not yet answered */
     bool is_leased;    /* it started on one of the fleet's permits */
     bool gave_up;      /* it finished because its client would wait no longer */
@@ -76,6 +77,7 @@ enum submission {
     SUBMISSION_STARTED_UNLIMITED,
     SUBMISSION_QUEUED,
     SUBMISSION_QUEUE_FULL, /* or the call may not wait */
+    SUBMISSION_TOO_MANY_HOSTS,
     SUBMISSION_NO_MEMORY,
     SUBMISSION_CLOSED,
 };

@@ -224,13 +224,15 @@ enum submission dispatcher_receive(struct dispatcher *dispatcher, struct call *c
         return SUBMISSION_CLOSED;
     struct host *host = hosts_get(&dispatcher->hosts, call->ask.host, dispatcher->now);
     if (!host)
-        return SUBMISSION_NO_MEMORY;
+        return hosts_are_full(&dispatcher->hosts) ? SUBMISSION_TOO_MANY_HOSTS
+                                                  : SUBMISSION_NO_MEMORY;
     host->estimated |= call->ask.kind == CALL_TURN;
     dispatcher_advance(dispatcher); /* those whose time has come go first */
 
     call->host = host;
     call->since = dispatcher->now;
     call->refusals = 0;
+    call->is_resumed = call->ask.under_way;
     call->is_exempt = call->ask.unlimited || host->unlimited;
     if (call->is_exempt || call->ask.under_way || test(dispatcher, host)) {
         set_state(dispatcher, call, CALL_RUNNING);
@@ -298,6 +300,7 @@ static void put_back(struct dispatcher *dispatcher, struct call *call, nanos due
 {
     assert(call->state == CALL_RUNNING);
     set_state(dispatcher, call, CALL_QUEUED);
+    call->is_resumed = false;
     call->rank = rank_of(call->ask.level, true);
     call->place = PLACE_DELAY;
     heap_add(&dispatcher->delayed, &call->delay, due);
@@ -312,20 +315,22 @@ void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned
     put_back(dispatcher, call, resume_at > dispatcher->now ? resume_at : dispatcher->now + delay);
 }
 
+void dispatcher_restart(struct dispatcher *dispatcher, struct call *call)
+{
+    put_back(dispatcher, call, dispatcher->now);
+}
+
 bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call)
 {
     if (!share_has_lapsed(call->host->gate, call, dispatcher->now))
         return true;
-    put_back(dispatcher, call, dispatcher->now);
+    dispatcher_restart(dispatcher, call);
     return false;
 }
 
-void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience)
+void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call)
 {
     if (call->place != PLACE_LINE || call->rank != rank_of(call->ask.level, false))
-        return;
-    const struct call *first = call->host->gate->lines[call->rank];
-    if (first != call && dispatcher->now - first->since >= patience)
         return;
     leave_place(dispatcher, call);
     call->rank = rank_of(call->ask.level, true);

@@ -75,8 +75,8 @@ void dispatcher_advance(struct dispatcher *dispatcher);
 enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *call);
 
 /* Moves a waiting call ahead of the others of its priority, behind those moved before it. Does
- * nothing if it no longer waits, or if the next of those others has waited `patience`. */
-void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call, nanos patience);
+ * nothing if it no longer waits. */
+void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call);
 
 /* The last word before a running call reaches its origin. False if its lease in the fleet has
  * lapsed since it started: it is then back at the head of its line. */
@@ -89,6 +89,9 @@ void dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
 /* Puts a running call that was refused back at the head of its line, to start again after its
  * host's pause or a delay that doubles with `attempt`, counted from 1. */
 void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt);
+
+/* A running call needs one more start: it gives its slot back, and leads the line. */
+void dispatcher_restart(struct dispatcher *dispatcher, struct call *call);
 
 /* The one way out, queued or running. */
 void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome);

@@ -118,7 +118,7 @@ struct choice gate_choose(const struct gate *gate)
 void gate_start(struct gate *gate, struct call *call, nanos now)
 {
     gate->running++;
-    if (call->ask.under_way)
+    if (call->is_resumed)
         return;
     if (gate->interval)
         gate->paid_at = MAX(gate->paid_at, MAX(call->since, now - CATCH_UP)) + gate->interval;
@@ -154,7 +154,7 @@ void gate_accepted(struct gate *gate, struct call *call, nanos now)
     if (call->is_probe && now >= gate->resume_at)
         gate->on_trial = false;
     end_probe(gate, call);
-    if (gate->adaptive.limit)
+    if (gate->adaptive.limit && call->ask.kind == CALL_REQUEST)
         adaptive_accept(&gate->adaptive, call->serial, gate->running, gate->max_requests);
 }
 

@@ -165,6 +165,11 @@ struct host *hosts_get(struct hosts *hosts, const char *name, nanos now)
     return host;
 }
 
+bool hosts_are_full(const struct hosts *hosts)
+{
+    return HASH_COUNT(hosts->gates[false]) >= MOST_GATES;
+}
+
 void hosts_put(struct hosts *hosts, struct host *host, nanos now)
 {
     if (host->running_calls || host->queued_calls || host->steered || host->prev)

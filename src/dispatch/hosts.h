@@ -69,6 +69,9 @@ void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed);
 /* Finds or adds a host, which is then kept until hosts_put. NULL if there is no room for it. */
 struct host *hosts_get(struct hosts *hosts, const char *name, nanos now);
 
+/* Whether a limit, not memory, is why there is no room. */
+bool hosts_are_full(const struct hosts *hosts);
+
 /* Lets the host be forgotten, unless it has calls or is steered. */
 void hosts_put(struct hosts *hosts, struct host *host, nanos now);
 

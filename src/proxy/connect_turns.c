@@ -3,9 +3,6 @@
 
 #include "base/memo.h"
 
-/* Used connections go first only so long: then the calls that they overtake would starve. */
-#define HURRY_PATIENCE (60 * SECOND)
-
 static struct memo hosts_habits = MEMO_INITIALIZER(struct habits, 16384);
 
 static struct proxy *proxy_of(const struct tunnel *tunnel)
@@ -142,7 +139,7 @@ static bool carry_out(struct tunnel *tunnel, unsigned decisions, struct fault *f
     if (decisions & DECIDE_RECOUNT)
         recount(tunnel);
     if (decisions & DECIDE_HURRY)
-        ticket_hurry(&tunnel->ticket, HURRY_PATIENCE);
+        ticket_hurry(&tunnel->ticket);
     if (decisions & DECIDE_END_DIAL)
         opening_free(tunnel);
     return !(decisions & DECIDE_SUBMIT) || submit(tunnel, fault);

@@ -90,6 +90,9 @@ static enum ticket_state refuse(const struct ticket *ticket, enum submission sub
         *fault = fault_stopping;
     else if (submission == SUBMISSION_NO_MEMORY)
         *fault = fault_no_memory;
+    else if (submission == SUBMISSION_TOO_MANY_HOSTS)
+        fault_set(fault, OUTCOME_QUEUE_FULL, "too many hosts: %d are in use or still owe a wait",
+                  MOST_GATES);
     else if (!ticket->call.ask.may_wait)
         *fault = fault_no_descriptors;
     else
@@ -106,7 +109,7 @@ static void finish_call(struct ticket *ticket, enum outcome outcome)
     admission_unlock(ticket->proxy->admission);
 }
 
-enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
+static enum ticket_state submit(struct ticket *ticket, enum call_kind kind, const char *host,
                                 struct fault *fault)
 {
     struct call *call = &ticket->call;
@@ -132,18 +135,34 @@ enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, cons
     return ticket->state;
 }
 
+enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
+                                struct fault *fault)
+{
+    ticket->call.ask.under_way = false;
+    return submit(ticket, kind, host, fault);
+}
+
 bool ticket_resume(struct ticket *ticket, const char *host)
 {
     struct fault ignored;
     ticket->call.ask.under_way = true;
-    ticket_submit(ticket, CALL_TURN, host, &ignored);
-    ticket->call.ask.under_way = false;
-    return ticket_is_live(ticket);
+    return submit(ticket, CALL_TURN, host, &ignored) == TICKET_RUNS;
 }
 
-void ticket_hurry(struct ticket *ticket, nanos patience)
+void ticket_sent(struct ticket *ticket UNUSED)
 {
-    dispatcher_hurry(admission_lock(ticket->proxy->admission), &ticket->call, patience);
+}
+
+void ticket_restart(struct ticket *ticket)
+{
+    set_state(ticket, TICKET_WAITS);
+    dispatcher_restart(admission_lock(ticket->proxy->admission), &ticket->call);
+    admission_unlock(ticket->proxy->admission);
+}
+
+void ticket_hurry(struct ticket *ticket)
+{
+    dispatcher_hurry(admission_lock(ticket->proxy->admission), &ticket->call);
     admission_unlock(ticket->proxy->admission);
 }
 

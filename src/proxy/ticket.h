@@ -55,11 +55,13 @@ enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, cons
 /* Takes a slot again at once, even past the limits, for a turn that was wrongly thought over. */
 bool ticket_resume(struct ticket *ticket, const char *host);
 
-/* These do what dispatcher.h says of their namesakes. After a retry, or a confirmation that fails,
- * the ticket waits. */
-void ticket_hurry(struct ticket *ticket, nanos patience);
+/* These do what dispatcher.h says of their namesakes. After a retry, a restart or a
+ * confirmation that fails, the ticket waits. */
+void ticket_hurry(struct ticket *ticket);
+void ticket_sent(struct ticket *ticket);
 bool ticket_confirm(struct ticket *ticket);
 void ticket_answered(struct ticket *ticket, const struct answer *answer);
+void ticket_restart(struct ticket *ticket);
 void ticket_retry(struct ticket *ticket, unsigned attempt);
 
 /* Leaves the queue or frees the slot. Does nothing to a ticket that holds neither. */

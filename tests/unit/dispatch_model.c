@@ -285,7 +285,7 @@ static void judge(struct model_call *call, bool refused)
         return;
     if (refused)
         adaptive_refuse(&gate->adaptive, call->order, model.last_order);
-    else
+    else if (call->asked.kind == CALL_REQUEST)
         adaptive_accept(&gate->adaptive, call->order, count_slots(gate, false),
                         gate->policy.max_requests);
 }
@@ -325,15 +325,11 @@ void model_retry(int number, unsigned attempt)
     model_advance();
 }
 
-void model_hurry(int number, nanos patience)
+void model_hurry(int number)
 {
     struct model_call *call = &model.calls[number];
     if (!is_in_line(call) || !needs_slot(call) || call->at_front)
         return;
-    for (struct model_call *other = model.calls; other < calls_end; other++)
-        if (waits_at(other, gate_of(call)) && other->asked.level == call->asked.level &&
-            !other->at_front && other->order < call->order && model.now - other->since >= patience)
-            return;
     call->at_front = true;
     line_up(call);
     model_advance();

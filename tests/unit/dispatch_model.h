@@ -59,7 +59,7 @@ enum submission model_submit(int number, const struct ask *asked, int host);
 void model_finish(int number, enum outcome outcome);
 void model_answered(int number, unsigned status, nanos retry_after);
 void model_retry(int number, unsigned attempt);
-void model_hurry(int number, nanos patience);
+void model_hurry(int number);
 void model_pause(int host);
 void model_resume(int host);
 void model_set_limit(int host, unsigned limit);

@@ -93,8 +93,8 @@ static void use_call_at_random(int number)
         submit_at_random(number);
     } else if (call->state == CALL_QUEUED && !one_in(4)) {
         if (one_in(4)) {
-            dispatcher_hurry(&rig.dispatcher, call, 200 * MILLISECOND * amount);
-            model_hurry(number, 200 * MILLISECOND * amount);
+            dispatcher_hurry(&rig.dispatcher, call);
+            model_hurry(number);
         }
     } else if (is_answerable && one_in(2)) {
         answer_at_random(number);

@@ -227,6 +227,7 @@ static void debts_are_bounded_by_refusing_new_hosts(void **state UNUSED)
 {
     rig.fallback.interval = 60 * SECOND;
     assert_int_equal(visit_new_hosts(MOST_GATES + 10), MOST_GATES);
+    assert_int_equal(submit("another"), SUBMISSION_TOO_MANY_HOSTS);
     pass(60 * SECOND);
     assert_int_equal(visit_new_hosts(10), 10);
 }
@@ -249,10 +250,8 @@ static void hurried_calls_go_first_in_their_own_order(void **state UNUSED)
 {
     limit("a", 1);
     submit_many("a", 5);
-    pass(SECOND);
-    dispatcher_hurry(&rig.dispatcher, &rig.calls[4], 2 * SECOND);
-    dispatcher_hurry(&rig.dispatcher, &rig.calls[2], 2 * SECOND);
-    dispatcher_hurry(&rig.dispatcher, &rig.calls[3], SECOND);
+    dispatcher_hurry(&rig.dispatcher, &rig.calls[4]);
+    dispatcher_hurry(&rig.dispatcher, &rig.calls[2]);
     limit("a", 5);
     assert_admitted("4 2 1 3");
 }
@@ -265,6 +264,19 @@ static void a_call_under_way_takes_a_slot_past_the_limit(void **state UNUSED)
     assert_admitted("");
     finish(6);
     assert_admitted("5");
+    assert_int_equal(host_row("a")->history.finished, 1);
+}
+
+static void a_restart_keeps_its_slot_unless_the_rate_objects(void **state UNUSED)
+{
+    rig.fallback = (struct host_policy){.max_requests = 1, .interval = SECOND, .burst = 2};
+    submit_many("a", 2);
+    dispatcher_restart(&rig.dispatcher, &rig.calls[0]);
+    assert_admitted("0");
+    dispatcher_restart(&rig.dispatcher, &rig.calls[0]);
+    assert_admitted("");
+    pass(SECOND);
+    assert_admitted("0");
 }
 
 int main(void)
@@ -289,6 +301,7 @@ int main(void)
         RIG_TEST(debts_are_bounded_by_refusing_new_hosts),
         RIG_TEST(dials_take_no_slot_and_keep_to_their_window),
         RIG_TEST(hurried_calls_go_first_in_their_own_order),
+        RIG_TEST(a_restart_keeps_its_slot_unless_the_rate_objects),
         RIG_TEST(a_call_under_way_takes_a_slot_past_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
