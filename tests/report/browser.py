@@ -77,6 +77,14 @@ class Browser:
 
         wait_until(lambda: text in shown(), lambda: f"{text!r} in {shown()!r}")
 
+    def type_into(self, selector, text):
+        self.each(selector, "e.select()")
+        self.call("Input.insertText", text=text)
+
+    def resize(self, width, height):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
+                  deviceScaleFactor=1, mobile=False)
+
     def prefer(self, scheme):
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
