@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     /* Enough digits for the milliseconds of a month. */
@@ -23,13 +24,11 @@ static double rounded_seconds(nanos duration)
     return to_seconds(duration - duration % MILLISECOND);
 }
 
-/* Takes over both. NULL after any failure, which json_pack passes on. */
-static json_t *appended(json_t *list, json_t *item)
+/* Takes over `value`, and does nothing without one. */
+static void add(json_t *object, const char *key, json_t *value)
 {
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
+    if (value)
+        json_object_set_new(object, key, value);
 }
 
 /* clang-format off */
@@ -87,9 +86,9 @@ static json_t *describe_quota(const struct quota_snapshot *quota)
 
 static json_t *list_quotas(const struct host_snapshot *host)
 {
-    json_t *list = json_array();
+    json_t *list = host->quota_count ? json_array() : NULL;
     for (size_t i = 0; i < host->quota_count; i++)
-        list = appended(list, describe_quota(&host->quotas[i]));
+        json_array_append_new(list, describe_quota(&host->quotas[i]));
     return list;
 }
 
@@ -97,16 +96,18 @@ static json_t *list_troubles(const struct host_snapshot *host)
 {
     struct troubles troubles;
     words_troubles(host, &troubles);
-    json_t *list = json_array();
+    json_t *list = troubles.count ? json_array() : NULL;
     for (size_t i = 0; i < troubles.count; i++)
-        list = appended(list, json_string(troubles.sentences[i].text));
+        json_array_append_new(list, json_string(troubles.sentences[i].text));
     return list;
 }
 
+/* What most hosts lack is left out, since every key costs its time for each of thousands. */
 static json_t *describe_host(const struct host_snapshot *host)
 {
-    return json_pack("{so si si si sb so so sf ss ss sf sb sb sb"
-                     " sI sI ss? sI sI sI sb so so sI si sf so* so* so*}",
+    const struct host_history *history = &host->history;
+    json_t *object = json_pack(
+        "{so si si si sb so so sf ss ss sf sb sb sb sI sI ss? sI sI sI si sf}",
         "host", string_or_null(host->name),
         "running", host->running,
         "queued", host->queued,
@@ -121,21 +122,23 @@ static json_t *describe_host(const struct host_snapshot *host)
         "paused", host->paused,
         "exact", !host->estimated,
         "multiplexed", multiplexed_now(host->name),
-        "finished", (json_int_t)host->history.finished,
-        "errors", (json_int_t)host->history.errors,
-        "last_error", host->history.last_error != OUTCOME_OK ? outcomes[host->history.last_error].name : NULL,
-        "refused", (json_int_t)host->history.refusals,
-        "refusals", (json_int_t)host->history.refusals,
-        "gave_up", (json_int_t)host->history.gave_up,
-        "troubled", view_is_troubled(host),
-        "troubles", list_troubles(host),
-        "quotas", list_quotas(host),
-        "quotas_left_out", (json_int_t)host->quotas_left_out,
+        "finished", (json_int_t)history->finished,
+        "errors", (json_int_t)history->errors,
+        "last_error", history->last_error ? outcomes[history->last_error].name : NULL,
+        "refused", (json_int_t)history->refusals,
+        "refusals", (json_int_t)history->refusals,
+        "gave_up", (json_int_t)history->gave_up,
         "peak", host->peak,
-        "longest_wait", rounded_seconds(host->longest_wait),
-        "shared", host->shared ? json_true() : NULL,
-        "fleet_running", host->knows_fleet ? json_integer(host->fleet_running) : NULL,
-        "fleet_queued", host->knows_fleet ? json_integer(host->fleet_queued) : NULL);
+        "longest_wait", rounded_seconds(host->longest_wait));
+    add(object, "troubles", list_troubles(host));
+    add(object, "troubled", view_is_troubled(host) ? json_true() : NULL);
+    add(object, "quotas", list_quotas(host));
+    add(object, "quotas_left_out",
+        host->quotas_left_out ? json_integer((json_int_t)host->quotas_left_out) : NULL);
+    add(object, "shared", host->shared ? json_true() : NULL);
+    add(object, "fleet_running", host->knows_fleet ? json_integer(host->fleet_running) : NULL);
+    add(object, "fleet_queued", host->knows_fleet ? json_integer(host->fleet_queued) : NULL);
+    return object;
 }
 
 static json_t *describe_call(const struct call_snapshot *call)
@@ -156,9 +159,10 @@ static json_t *describe_call(const struct call_snapshot *call)
 /* Takes over `object`, which may be NULL after a failure. */
 static bool print_object(FILE *out, const char *before, json_t *object, size_t flags)
 {
-    fputs(before, out);
-    bool printed = json_dumpf(object, out, DUMP_FLAGS | flags) == 0;
+    char *text = json_dumps(object, DUMP_FLAGS | flags);
     json_decref(object);
+    bool printed = text && fputs(before, out) >= 0 && fputs(text, out) >= 0;
+    free(text);
     return printed;
 }
 

@@ -23,7 +23,7 @@ def test_a_healthy_host_shows_no_trouble(headgate, http_origin):
     proxy, origin = headgate(), http_origin(lambda request: response(404))
     assert statuses([get(proxy, origin)]) == [404]
     proxy.wait_status(origin.authority, finished=1, last_error=None, refused=0, gave_up=0,
-                      multiplexed=False, troubled=False, troubles=[], quotas=[])
+                      multiplexed=False, troubled=None, troubles=None)
     assert "TROUBLE" not in succeeds(proxy, "status")
     assert "warning" not in proxy.log
 
