@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* A shorter timer only schedules work, and is not worth a turn of the loop. */
+/* A shorter timer only schedules work, and is not worth an iteration of the loop. */
 #define SHORTEST_TIMEOUT (10 * MILLISECOND)
 #define LONGEST_GRACE (500 * MILLISECOND)
 /* A timer repeats without drift, so what is missing of this period tells how late it fired. */
@@ -18,14 +18,14 @@
 
 enum {
     /* Tasks that defer themselves must not keep the sockets from being polled. */
-    TASKS_PER_TURN = 256,
+    TASKS_PER_ITERATION = 256,
     RETRY_MILLISECONDS = 10,
 };
 
 static void run_deferred(struct ev_loop *ev, ev_prepare *watcher, int events UNUSED)
 {
     struct loop *loop = CONTAINER_OF(watcher, struct loop, before_sleep);
-    for (unsigned i = 0; loop->deferred && i < TASKS_PER_TURN; i++) {
+    for (unsigned i = 0; loop->deferred && i < TASKS_PER_ITERATION; i++) {
         struct task *task = loop->deferred;
         loop_cancel(loop, task);
         task->run(task);
@@ -36,17 +36,17 @@ static void run_deferred(struct ev_loop *ev, ev_prepare *watcher, int events UNU
         ev_idle_stop(ev, &loop->stay_awake);
 }
 
-static void run_mail(struct ev_loop *ev UNUSED, ev_async *watcher, int events UNUSED)
+static void run_posted(struct ev_loop *ev UNUSED, ev_async *watcher, int events UNUSED)
 {
-    struct loop *loop = CONTAINER_OF(watcher, struct loop, mail_bell);
+    struct loop *loop = CONTAINER_OF(watcher, struct loop, wake_up);
     for (;;) {
-        pthread_mutex_lock(&loop->mail_lock);
-        struct task *task = loop->mail;
+        pthread_mutex_lock(&loop->posted_lock);
+        struct task *task = loop->posted;
         if (task) {
-            DL_DELETE(loop->mail, task);
+            DL_DELETE(loop->posted, task);
             task->prev = NULL;
         }
-        pthread_mutex_unlock(&loop->mail_lock);
+        pthread_mutex_unlock(&loop->posted_lock);
         if (!task)
             return;
         task->run(task);
@@ -76,7 +76,7 @@ static void keep_libev_from_aborting(void)
     ev_set_syserr_cb(on_failed_call);
 }
 
-/* libev cannot report that it has no descriptor for the mail bell, so one is kept free for it. */
+/* libev cannot report that it has no descriptor for the wake-up, so one is kept free for it. */
 static struct ev_loop *new_ev_loop(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -91,14 +91,14 @@ static struct ev_loop *new_ev_loop(void)
 
 bool loop_init(struct loop *loop)
 {
-    *loop = (struct loop){.ev = new_ev_loop(), .mail_lock = PTHREAD_MUTEX_INITIALIZER};
+    *loop = (struct loop){.ev = new_ev_loop(), .posted_lock = PTHREAD_MUTEX_INITIALIZER};
     if (!loop->ev)
         return false;
     ev_prepare_init(&loop->before_sleep, run_deferred);
     ev_prepare_start(loop->ev, &loop->before_sleep);
     ev_idle_init(&loop->stay_awake, on_idle);
-    ev_async_init(&loop->mail_bell, run_mail);
-    ev_async_start(loop->ev, &loop->mail_bell);
+    ev_async_init(&loop->wake_up, run_posted);
+    ev_async_start(loop->ev, &loop->wake_up);
 
     /* libev wakes every minute to look for clock jumps, unless a periodic watcher has once been
      * started: then the kernel tells it of them. */
@@ -112,9 +112,9 @@ void loop_destroy(struct loop *loop)
 {
     ev_loop_destroy(loop->ev);
     /* A poster may still be about to unlock. */
-    pthread_mutex_lock(&loop->mail_lock);
-    pthread_mutex_unlock(&loop->mail_lock);
-    pthread_mutex_destroy(&loop->mail_lock);
+    pthread_mutex_lock(&loop->posted_lock);
+    pthread_mutex_unlock(&loop->posted_lock);
+    pthread_mutex_destroy(&loop->posted_lock);
 }
 
 void loop_defer(struct loop *loop, struct task *task)
@@ -133,22 +133,22 @@ void loop_cancel(struct loop *loop, struct task *task)
 
 void loop_post(struct loop *loop, struct task *task)
 {
-    pthread_mutex_lock(&loop->mail_lock);
+    pthread_mutex_lock(&loop->posted_lock);
     if (!task->prev) {
-        DL_APPEND(loop->mail, task);
-        ev_async_send(loop->ev, &loop->mail_bell);
+        DL_APPEND(loop->posted, task);
+        ev_async_send(loop->ev, &loop->wake_up);
     }
-    pthread_mutex_unlock(&loop->mail_lock);
+    pthread_mutex_unlock(&loop->posted_lock);
 }
 
 nanos loop_now(struct loop *loop)
 {
-    unsigned turn = ev_iteration(loop->ev);
-    if (turn != loop->timed_turn || !loop->turn_time) {
-        loop->timed_turn = turn;
-        loop->turn_time = clock_now();
+    unsigned iteration = ev_iteration(loop->ev);
+    if (iteration != loop->timed_iteration || !loop->iteration_time) {
+        loop->timed_iteration = iteration;
+        loop->iteration_time = clock_now();
     }
-    return loop->turn_time;
+    return loop->iteration_time;
 }
 
 typedef void timer_callback(struct ev_loop *ev, ev_timer *timer, int events);
@@ -163,7 +163,7 @@ static void restart_timer(struct ev_loop *ev, ev_timer *timer, nanos delay, nano
 /*
  * What a time-out waits for may be here unread: after SIGCONT the poll reports nothing at all, and
  * otherwise its events may be left to deferred tasks. So the owner's callback waits for one more
- * turn, and for about as long as the loop was late, in which to work off what has piled up.
+ * iteration, and for about as long as the loop was late, in which to work off what has piled up.
  */
 static void grant_grace(struct ev_loop *ev, ev_timer *timer, int events UNUSED)
 {

@@ -23,12 +23,12 @@ struct loop {
     ev_prepare before_sleep;
     ev_idle stay_awake;
     ev_periodic clock_watch;
-    unsigned timed_turn;
-    nanos turn_time;
+    unsigned timed_iteration;
+    nanos iteration_time;
 
-    pthread_mutex_t mail_lock;
-    struct task *mail;
-    ev_async mail_bell;
+    pthread_mutex_t posted_lock;
+    struct task *posted;
+    ev_async wake_up;
 };
 
 bool loop_init(struct loop *loop);
@@ -41,7 +41,8 @@ void loop_cancel(struct loop *loop, struct task *task);
 /* From any thread, while the loop exists. A posted task cannot be cancelled. */
 void loop_post(struct loop *loop, struct task *task);
 
-/* A moment in the present turn of the loop: exact enough for time-outs, and read once a turn. */
+/* A moment in the present iteration of the loop: exact enough for time-outs, and read once in each.
+ */
 nanos loop_now(struct loop *loop);
 
 /* Starts or restarts a timer that fires once, and takes its `data`. Unless the delay is only a few
