@@ -9,13 +9,20 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static int print(const struct ca *ca, const char *roots)
+static int print(const struct ca *ca, bool with_roots)
 {
+    const char *roots = with_roots ? default_roots() : NULL;
+    if (with_roots && !roots)
+        return cli_failure("this system has no root certificates; name some in SSL_CERT_FILE");
+    struct bundle bundle = {0};
     struct buffer pem = {0};
-    const char *problem = bundle_write(roots, ca, &pem);
+    const char *problem = roots ? bundle_add_path(&bundle, roots) : NULL;
+    if (!problem && !(bundle_export(&bundle, &pem) && ca_export(ca, false, &pem)))
+        problem = "out of memory";
     if (!problem)
         fwrite(buffer_data(&pem), 1, buffer_size(&pem), stdout);
     buffer_free(&pem);
+    bundle_free(&bundle);
     return problem ? cli_failure("cannot read %s: %s", roots ?: "the CA", problem) : EXIT_SUCCESS;
 }
 
@@ -74,7 +81,7 @@ static int run(const struct invocation *invocation)
     struct ca ca = {0};
     status = find(invocation, config, &ca);
     if (status == EXIT_SUCCESS)
-        status = print(&ca, invocation->given[OPTION_BUNDLE] ? bundle_system_roots() : NULL);
+        status = print(&ca, invocation->given[OPTION_BUNDLE]);
     ca_free(&ca);
     config_release(config);
     return status;

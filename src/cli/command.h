@@ -17,12 +17,16 @@ enum {
     X(MAX_REQUESTS_PER_HOST, "max-requests-per-host", 0, "N", "and at most N to any one host")     \
     X(RATE_PER_HOST, "rate-per-host", 0, "RATE", "pace each host's calls: 10/s, 30/min, 500/h")    \
     X(INSPECT, "inspect", 0, NULL, "look inside HTTPS, to count its requests exactly")             \
+    X(NO_INSPECT, "no-inspect", 0, NULL,                                                           \
+      "leave every tunnel opaque and every trust variable alone")                                  \
     X(QUIET, "quiet", 'q', NULL, "show no progress and no summary")                                \
     X(JSON, "json", 0, NULL, "print JSON, for scripts")                                            \
     X(WATCH, "watch", 0, NULL, "keep redrawing")                                                   \
     X(CALLS, "calls", 0, NULL, "list single calls with their clients")                             \
     X(ALL, "all", 0, NULL, "every host's calls")                                                   \
     X(BUNDLE, "bundle", 0, NULL, "add the system's root certificates")                             \
+    X(SHELL, "shell", 0, "SHELL", "write for sh, the default, or for fish")                        \
+    X(UNSET, "unset", 0, NULL, "put the variables back as they were")                              \
     X(HELP, "help", 'h', NULL, "print this help")                                                  \
     X(VERSION, "version", 'V', NULL, "print the version")
 
@@ -39,6 +43,7 @@ enum option_id {
 struct invocation {
     const struct command *command;
     const char *config_path; /* NULL without -c */
+    const char *shell;       /* NULL without --shell */
     struct config_overrides overrides;
     bool given[OPTION_COUNT];
     char **operands; /* ends with NULL */
@@ -58,6 +63,7 @@ struct command {
 /* Each in the file of its name or in steer.c, and listed in main.c. */
 extern const struct command command_ca;
 extern const struct command command_check;
+extern const struct command command_env;
 extern const struct command command_run;
 extern const struct command command_serve;
 extern const struct command command_status;

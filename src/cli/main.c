@@ -12,6 +12,7 @@
 static const struct command *const commands[] = {
     &command_serve,
     &command_run,
+    &command_env,
     &command_check,
     &command_status,
     &command_pause,

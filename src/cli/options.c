@@ -84,6 +84,9 @@ static void take_option(struct invocation *invocation, int id, const char **list
     case OPTION_RATE_PER_HOST:
         invocation->overrides.rate_per_host = optarg;
         break;
+    case OPTION_SHELL:
+        invocation->shell = optarg;
+        break;
     default:
         break;
     }

@@ -5,6 +5,7 @@
 #include "cli/environment.h"
 #include "cli/progress.h"
 #include "cli/trust.h"
+#include "inspect/ca.h"
 #include "report/summary.h"
 
 #include <errno.h>
@@ -13,12 +14,11 @@
 /* For what the command sent just before it ended. */
 #define LAST_CALLS (250 * MILLISECOND)
 
-enum {
-    PROXY_VARIABLES = 7
-};
-
 struct run {
     const struct invocation *invocation;
+    struct client_folder folder;
+    bool has_folder;
+    char origin_roots[PATH_MAX];
     struct loop loop;
     struct service *service;
     struct child child;
@@ -49,39 +49,75 @@ static void on_child(struct child *child, enum child_event event)
     loop_set_timer(&run->loop, &run->last_calls, LAST_CALLS);
 }
 
+/* Node would then be refused the script, and fail. */
+static bool restricts_node(const char *options)
+{
+    return strstr(options, "--permission") || strstr(options, "--experimental-permission");
+}
+
+/* The script learns the port from its name. */
+static void preload_node(const struct run *run, struct changes *changes)
+{
+    static const unsigned char script[] = {
+#include "src/cli/node_preload.js.inc"
+    };
+    for (char **word = run->invocation->operands; *word; word++)
+        if (restricts_node(*word) || restricts_node(getenv("NODE_OPTIONS") ?: ""))
+            return;
+
+    char name[sizeof "proxy-65535.cjs"];
+    char path[PATH_MAX];
+    snprintf(name, sizeof name, "proxy-%u.cjs", service_endpoint(run->service)->port);
+    const char *problem = client_folder_put(&run->folder, &(struct client_file){.ending = name},
+                                            script, sizeof script, path);
+    if (problem)
+        log_line(LOG_WARNING, "Node 20 may bypass the proxy: %s: %s", path, problem);
+    else
+        changes_append(changes, "NODE_OPTIONS", ' ', "--require \"%s\"", path);
+}
+
+static void give_trust(const struct run *run, struct changes *changes)
+{
+    enum inspection inspection = config_inspection(service_config(run->service));
+    const struct ca *ca = service_ca(run->service);
+    if (inspection == INSPECT_NEVER || !ca)
+        return;
+    struct buffer pem = {0};
+    if (ca_export(ca, false, &pem) && buffer_append(&pem, "", 1)) {
+        const struct trust trust = {buffer_data(&pem), inspection == INSPECT_ALWAYS, &run->folder,
+                                    changes};
+        trust_give(&trust, service_endpoint(run->service), NULL);
+    } else {
+        changes->lacked_memory = true;
+    }
+    buffer_free(&pem);
+}
+
 static int start_command(struct run *run)
 {
     char endpoint[ENDPOINT_TEXT_SIZE];
     char url[sizeof "http://" + ENDPOINT_TEXT_SIZE];
     stpcpy(stpcpy(url, "http://"), endpoint_format(service_endpoint(run->service), endpoint));
 
-    struct variable changes[PROXY_VARIABLES + TRUST_VARIABLES + 1] = {
-        {"http_proxy", url},
-        {"HTTP_PROXY", url},
-        {"https_proxy", url},
-        {"HTTPS_PROXY", url},
-        {"NODE_USE_ENV_PROXY", "1"},
-        /* Those hosts bypass the parent, but not the limits. */
-        {"no_proxy", NULL},
-        {"NO_PROXY", NULL},
-    };
-    const struct ca *ca = service_ca(run->service);
-    struct trust_paths paths;
-    if (config_inspection(service_config(run->service)) == INSPECT_ALWAYS &&
-        trust_prepare(ca, changes + PROXY_VARIABLES, &paths) != EXIT_SUCCESS)
-        return EXIT_FAILURE;
-    char **environment = environment_with(changes);
-    if (!environment)
-        return cli_failure("out of memory");
-    int status = child_start(&run->child, &run->loop, run->invocation->operands, environment);
+    /* The hosts in no_proxy bypass the parent, but not the limits. */
+    struct changes changes = {0};
+    changes_set_proxy(&changes, url, url, NULL);
+    if (run->has_folder) {
+        preload_node(run, &changes);
+        give_trust(run, &changes);
+    }
+    char **environment = environment_with(&changes);
+    int status = environment
+                     ? child_start(&run->child, &run->loop, run->invocation->operands, environment)
+                     : cli_failure("out of memory");
     free(environment);
+    changes_free(&changes);
     return status;
 }
 
 /* EXIT_SUCCESS if the command ran, however it ended. */
 static int serve_command(struct run *run, struct config *config)
 {
-    child_prepare(&run->child);
     struct config_error error;
     const struct service_options options = {.on_stopped = &run->stopped, .has_own_ca = true};
     run->service = service_start(&run->loop, config, &options, &error);
@@ -104,13 +140,20 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
     struct invocation private = *invocation;
     private.overrides.listen = (const char *const[]){"127.0.0.1:0", NULL};
     private.overrides.is_private = true;
-    private.overrides.inspect = invocation->given[OPTION_INSPECT] ? INSPECT_ALWAYS : INSPECT_AUTO;
+    if (invocation->given[OPTION_INSPECT])
+    private.overrides.inspect = INSPECT_ALWAYS;
+    else if (invocation->given[OPTION_NO_INSPECT] || !run->has_folder) private.overrides.inspect =
+        INSPECT_NEVER;
     environment_read_parent(&private.overrides);
 
     struct config *config = NULL;
     int status = cli_load_config(&private, &config);
     if (status != EXIT_SUCCESS)
         return status;
+    /* Under automatic inspection an origin that does not verify is left to its client. */
+    if (config_inspection(config) == INSPECT_ALWAYS &&
+        trust_gather_roots(&run->folder, config->upstream.ca_file, run->origin_roots))
+        config->upstream.ca_file = run->origin_roots;
     if (loop_init(&run->loop)) {
         status = serve_command(run, config);
         loop_destroy(&run->loop);
@@ -121,8 +164,25 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
     return status;
 }
 
+static int serve_with_folder(const struct invocation *invocation, struct run *run)
+{
+    child_prepare(&run->child); /* or a signal would leave the folder behind */
+    run->has_folder = client_folder_make_temporary(&run->folder);
+    if (!run->has_folder && invocation->given[OPTION_INSPECT])
+        return cli_failure("cannot make a folder for the CA in /tmp: %s", strerror(errno));
+    if (!run->has_folder)
+        log_line(LOG_WARNING, "every tunnel stays opaque: cannot make a folder in /tmp: %s",
+                 strerror(errno));
+    int status = load_and_serve(invocation, run);
+    if (run->has_folder)
+        client_folder_remove(&run->folder);
+    return status;
+}
+
 static int run_command(const struct invocation *invocation)
 {
+    if (invocation->given[OPTION_INSPECT] && invocation->given[OPTION_NO_INSPECT])
+        return cli_usage_error(invocation->command, "choose --inspect or --no-inspect");
     bool quiet = invocation->given[OPTION_QUIET];
     log_set_threshold(quiet ? LOG_ERR : LOG_WARNING);
     nanos started = clock_now();
@@ -132,7 +192,7 @@ static int run_command(const struct invocation *invocation)
         .stopped.run = on_stopped,
     };
 
-    int status = load_and_serve(invocation, &run);
+    int status = serve_with_folder(invocation, &run);
     if (status != EXIT_SUCCESS)
         return status;
     log_flush();
@@ -144,7 +204,7 @@ static int run_command(const struct invocation *invocation)
 const struct command command_run = {
     .name = "run",
     .summary = "Run one command behind a proxy of its own",
-    .options = TAKES(CONFIG) | TAKES_LIMITS | TAKES(INSPECT) | TAKES(QUIET),
+    .options = TAKES(CONFIG) | TAKES_LIMITS | TAKES(INSPECT) | TAKES(NO_INSPECT) | TAKES(QUIET),
     .operands = "-- COMMAND...",
     .least_operands = 1,
     .wraps_command = true,

@@ -4,6 +4,7 @@
 #include "service/control.h"
 #include "service/idle_exit.h"
 #include "service/manager.h"
+#include "service/publication.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -131,7 +132,11 @@ static int start_and_run(struct daemon *daemon, const struct invocation *invocat
         return EXIT_FAILURE;
     }
     control_start(control, daemon->service);
+    struct publication publication;
+    publication_start(&publication, daemon->service,
+                      options.inherited_sockets > 0 || getenv("STATE_DIRECTORY"));
     int status = run_until_stopped(daemon);
+    publication_stop(&publication);
     control_close(control);
     service_free(daemon->service);
     return status;

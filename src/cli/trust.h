@@ -1,18 +1,27 @@
-/* The variables that make a command under `run` trust the inspection CA beside its own roots. */
+/*
+ * Has programs trust the inspection CA beside the roots that they would have used. Under automatic
+ * inspection that takes only variables that override nobody's own choice, and those already set.
+ */
 #pragma once
 
 #include "cli/environment.h"
-#include "inspect/ca.h"
+#include "service/client_folder.h"
 
-enum {
-    TRUST_VARIABLES = 10
+struct trust {
+    const char *ca;    /* as PEM */
+    bool is_asked_for; /* by a flag or a rule */
+    const struct client_folder *folder;
+    struct changes *changes;
 };
 
-struct trust_paths {
-    char of[TRUST_VARIABLES][sizeof "/proc/2147483647/fd/2147483647"];
-};
+/* Writes the files, notes the changes, and warns of any program that is left out. Java must also be
+ * told of the proxy, and of the `exceptions` in no_proxy if there are any. */
+void trust_give(const struct trust *trust, const struct endpoint *proxy, const char *exceptions);
 
-/* Fills in the variables, whose values lie in `paths`, and returns an exit status. The bundles are
- * files in this process's memory, and go with it. */
-int trust_prepare(const struct ca *ca, struct variable variables[TRUST_VARIABLES],
-                  struct trust_paths *paths);
+/*
+ * The proxy verifies origins in its clients' place, so it must know the roots that the user chose
+ * for them. Writes those that it would lack, with those in `ca_file`, and returns whether there
+ * are any.
+ */
+bool trust_gather_roots(const struct client_folder *folder, const char *ca_file,
+                        char path[PATH_MAX]);

@@ -7,6 +7,7 @@
 #include "report/view.h"
 #include "service/control_orders.h"
 #include "service/control_socket.h"
+#include "service/publication.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -170,6 +171,17 @@ static void show_ca(struct caller *caller)
         answer(caller, true, "");
 }
 
+static void describe(struct caller *caller)
+{
+    struct service *service = caller->control->service;
+    if (service_is_stopping(service))
+        answer(caller, false, "the daemon is stopping");
+    else if (!publication_describe(service, &caller->text))
+        answer(caller, false, "the daemon is out of memory");
+    else
+        answer(caller, true, "");
+}
+
 static uid_t user_at(int fd)
 {
     struct ucred peer = {.uid = (uid_t)-1};
@@ -196,6 +208,8 @@ static void take_order(struct caller *caller)
         await_idle(caller);
     else if (strcmp(order.name, "ca") == 0)
         show_ca(caller);
+    else if (strcmp(order.name, "env") == 0)
+        describe(caller);
     else
         answer(caller, order_carry_out(caller->control->service, &order, &reply), reply.text);
     json_decref(message);

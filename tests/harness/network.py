@@ -61,6 +61,7 @@ def private_system_files():
             run("mount", "--bind", source, target)
         if Path("/run/nscd").is_dir():  # it would look names up outside
             run("mount", "-t", "tmpfs", "none", "/run/nscd")
+        run("mount", "-t", "tmpfs", "none", "/var/tmp")  # where `headgate env` leaves its files
         yield
 
 

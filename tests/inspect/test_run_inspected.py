@@ -12,7 +12,7 @@ import pytest
 
 from harness import BINARY, Wire, in_background, ordinary, request, response, wait_until
 from harness.proxy import config_text
-from inspecting import are_the_systems_roots, certificates_in
+from inspecting import EVERY_HOST, are_the_systems_roots, certificates_in
 
 REPLACING = ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE",
              "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"]
@@ -107,7 +107,7 @@ def test_a_rule_exempts_a_host_whose_own_certificate_is_then_trusted_as_before(r
     (["curl", "-sS"], 60), (["git", "ls-remote"], 128), (["wget"], 5),
 ], ids=["curl", "git", "wget"])
 def test_a_program_that_rejects_the_certificate_gets_advice(run, site, command, status):
-    forget = [f"--unset={name}" for name in REPLACING]
+    forget = [f"--unset={name}" for name in [*REPLACING, "SYSTEM_WGETRC"]]
     result = run("env", *forget, *command, site().url(), status=status)
     assert re.search(r"a\.test: a client .*\$HEADGATE_CA.* inspect = false", result.stderr)
 
@@ -122,7 +122,7 @@ def test_each_variable_gives_the_usual_roots_and_the_ca(bundles):
 
 
 @pytest.mark.parametrize("variable, readers", [
-    ("SSL_CERT_FILE", REPLACING),
+    ("SSL_CERT_FILE", ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "CARGO_HTTP_CAINFO"]),
     ("CURL_CA_BUNDLE", ["CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT"]),
     ("GIT_SSL_CAINFO", ["GIT_SSL_CAINFO"]),
     ("NODE_EXTRA_CA_CERTS", ["NODE_EXTRA_CA_CERTS"]),
@@ -131,6 +131,12 @@ def test_roots_that_the_user_chose_are_kept(bundles, ca, variable, readers):
     seen = bundles(**{variable: str(ca.file)})
     expected = {*certificates_in(ca.file.read_text()), *seen["HEADGATE_CA"]}
     assert [name for name in seen if seen[name] == expected] == readers
+
+
+def test_readers_that_ignore_the_users_choice_keep_the_systems_roots(bundles, ca):
+    seen = bundles(SSL_CERT_FILE=str(ca.file))
+    for name in ("REQUESTS_CA_BUNDLE", "PIP_CERT", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO"):
+        assert seen[name] > seen["SSL_CERT_FILE"] and are_the_systems_roots(seen[name])
 
 
 def test_so_are_roots_in_a_directory(bundles, ca, tmp_path):
@@ -142,21 +148,25 @@ def test_so_are_roots_in_a_directory(bundles, ca, tmp_path):
                                           *seen["HEADGATE_CA"]}
 
 
-def test_without_inspection_the_variables_are_left_alone(cli):
-    assert not set(re.findall(r"(?m)^\w+", cli("run", "env").stdout)) & {*REPLACING, *ADDING}
+def test_no_inspect_beats_the_rules_and_leaves_the_variables_alone(cli, environment, site, ca,
+                                                                   tmp_path):
+    (tmp_path / "conf").write_text(config_text({"hosts": EVERY_HOST}))
+    result = cli("run", "-c", tmp_path / "conf", "--no-inspect", "sh", "-c", 'env; curl -sSfv "$0"',
+                 site().url(), env=environment | {"CURL_CA_BUNDLE": str(ca.file)})
+    assert f"issuer: CN={ca.name}" in result.stderr
+    assert [line for line in result.stdout.splitlines() if line.split("=")[0] in REPLACING + ADDING
+            ] == [f"CURL_CA_BUNDLE={ca.file}"]
+    assert cli("run", "--inspect", "--no-inspect", "true").returncode == 2
 
 
 def test_the_key_is_in_no_file_and_nothing_is_left(run, site, environment, tmp_path):
-    """The command looks into every regular file that the proxy has open, and into the home."""
-    look = """curl -sSf "$0" >/dev/null
-        for file in /proc/$PPID/fd/*; do [ -f $file ] && readlink $file && cat $file; done
-        find "$HOME" "$TMPDIR" -type f"""
-    (tmp_path / "tmp").mkdir()
-    shown = run("sh", "-ec", look, site().url(), env={"TMPDIR": str(tmp_path / "tmp")},
-                inspect={"ca_dir": tmp_path / "ca"}).stdout
-    assert "PRIVATE KEY" not in shown
-    assert set(re.findall(r"(?m)^/\S*[:/.]\S*(?: \(deleted\))?$", re.sub(
-        r"(?s)-----BEGIN.*?-----END", "", shown))) == {"/memfd:roots (deleted)"}
+    """The command looks into every file that the proxy has open or has written for it."""
+    look = """curl -sSf "$0" >/dev/null && echo "${HEADGATE_CA%/*}" &&
+        find -L /proc/$PPID/fd "${HEADGATE_CA%/*}" -maxdepth 1 -type f | xargs grep -ah -e ---BEGIN"""
+    folder, files = run("sh", "-c", look, site().url(),
+                        inspect={"ca_dir": tmp_path / "ca"}).stdout.split("\n", 1)
+    assert set(files.splitlines()) == {"-----BEGIN CERTIFICATE-----"}
+    assert not Path(folder).exists()
     assert not (tmp_path / "ca").exists()
     assert not [path for path in Path(environment["HOME"]).rglob("*") if path.is_file()]
 

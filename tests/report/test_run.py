@@ -82,7 +82,7 @@ def test_it_says_when_nothing_came_through(cli):
 
 def test_the_variables_name_the_private_proxy(cli, environment):
     before = environment | {"no_proxy": "*", "NO_PROXY": "*", "HTTP_PROXY": "", "KEPT": "a=b c"}
-    lines = cli("run", "--", "env", env=before).stdout.splitlines()
+    lines = cli("run", "--no-inspect", "--", "env", "-u", "NODE_OPTIONS", env=before).stdout.splitlines()
     url = next(line for line in lines if line.startswith("http_proxy=")).partition("=")[2]
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+", url)
     expected = environment | dict.fromkeys(PROXY_VARIABLES, url)

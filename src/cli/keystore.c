@@ -1,0 +1,164 @@
+/*
+ * JKS is big-endian: the magic number, the version 2 and the count of entries; the entries; and a
+ * SHA-1 digest. An entry has its kind, an alias and a time. Then one of a key has the key and a
+ * count of certificates, and one of a root just one. A certificate is its type's name and its DER.
+ */
+#include "cli/keystore.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/sha.h>
+#include <string.h>
+
+#define JKS_MAGIC 0xFEEDFEED
+
+enum {
+    JKS_VERSION = 2,
+    KEY_ENTRY = 1,
+    ROOT_ENTRY = 2,
+    NUMBER = 4, /* sizes, in bytes */
+    TEXT_LENGTH = 2,
+    TIME = 8,
+    LARGEST_STORE = 16 * KIB * KIB,
+};
+
+/* Past the end it stays there, and gives zeros. */
+struct cursor {
+    const unsigned char *at, *end;
+};
+
+static size_t take_number(struct cursor *cursor, size_t size)
+{
+    size_t number = 0;
+    while (size-- > 0 && cursor->at < cursor->end)
+        number = number << 8 | *cursor->at++;
+    return number;
+}
+
+static struct cursor take_counted(struct cursor *cursor, size_t length_size)
+{
+    size_t length = take_number(cursor, length_size);
+    const unsigned char *start = cursor->at;
+    cursor->at += MIN(length, (size_t)(cursor->end - start));
+    return (struct cursor){start, cursor->at};
+}
+
+static bool read_jks(struct cursor cursor, struct bundle *bundle)
+{
+    if (take_number(&cursor, NUMBER) != JKS_MAGIC || take_number(&cursor, NUMBER) != JKS_VERSION)
+        return false;
+    for (size_t left = take_number(&cursor, NUMBER); left > 0 && cursor.at < cursor.end; left--) {
+        size_t kind = take_number(&cursor, NUMBER);
+        take_counted(&cursor, TEXT_LENGTH);
+        take_number(&cursor, TIME);
+        if (kind == KEY_ENTRY)
+            take_counted(&cursor, NUMBER);
+        size_t count = kind == KEY_ENTRY ? take_number(&cursor, NUMBER) : 1;
+        for (size_t i = 0; i < count && cursor.at < cursor.end; i++) {
+            take_counted(&cursor, TEXT_LENGTH);
+            struct cursor der = take_counted(&cursor, NUMBER);
+            if (i == 0 && cursor.at < cursor.end) /* of a key's chain, Java trusts the first */
+                bundle_add_der(bundle, der.at, (size_t)(der.end - der.at));
+        }
+    }
+    return true;
+}
+
+static bool read_pkcs12(struct cursor cursor, const char *password, struct bundle *bundle)
+{
+    PKCS12 *store = d2i_PKCS12(NULL, &cursor.at, cursor.end - cursor.at);
+    STACK_OF(X509) *certificates = NULL;
+    /* Since Java 18 its own store has no password. */
+    bool is_read = store && (PKCS12_parse(store, password, NULL, NULL, &certificates) ||
+                             PKCS12_parse(store, NULL, NULL, NULL, &certificates));
+    for (int i = 0; i < sk_X509_num(certificates); i++) {
+        unsigned char *der = NULL;
+        int size = i2d_X509(sk_X509_value(certificates, i), &der);
+        if (size > 0)
+            bundle_add_der(bundle, der, (size_t)size);
+        OPENSSL_free(der);
+    }
+    sk_X509_pop_free(certificates, X509_free);
+    PKCS12_free(store);
+    ERR_clear_error();
+    return is_read;
+}
+
+bool keystore_read(const char *path, const char *password, struct bundle *bundle)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return false;
+    unsigned char *bytes = malloc(LARGEST_STORE);
+    const struct cursor all = {bytes, bytes ? bytes + fread(bytes, 1, LARGEST_STORE, file) : NULL};
+    bool is_read = bytes && (read_jks(all, bundle) || read_pkcs12(all, password, bundle));
+    free(bytes);
+    fclose(file);
+    return is_read;
+}
+
+static bool put_number(struct buffer *out, uint64_t number, size_t size)
+{
+    uint64_t big_endian = htobe64(number);
+    return buffer_append(out, (const char *)&big_endian + sizeof big_endian - size, size);
+}
+
+static bool put_text(struct buffer *out, const char *text)
+{
+    return put_number(out, strlen(text), TEXT_LENGTH) && buffer_append_text(out, text);
+}
+
+/* A certificate with OpenSSL's trust settings after it is left out, as Java cannot heed them. */
+static bool put_entries(const struct buffer *pem, struct buffer *entries, size_t *count)
+{
+    BIO *memory = BIO_new_mem_buf(buffer_data(pem), (int)buffer_size(pem));
+    bool is_put = memory != NULL;
+    unsigned char *der = NULL;
+    long size = 0;
+    while (is_put && !BIO_eof(memory)) {
+        if (!PEM_bytes_read_bio(&der, &size, NULL, PEM_STRING_X509, memory, NULL, NULL))
+            continue;
+        char alias[32];
+        snprintf(alias, sizeof alias, "root-%zu", ++*count);
+        is_put = put_number(entries, ROOT_ENTRY, NUMBER) && put_text(entries, alias) &&
+                 put_number(entries, 0, TIME) && put_text(entries, "X.509") &&
+                 put_number(entries, (size_t)size, NUMBER) &&
+                 buffer_append(entries, der, (size_t)size);
+        OPENSSL_free(der);
+    }
+    BIO_free(memory);
+    ERR_clear_error();
+    return is_put;
+}
+
+/* It covers the password in UTF-16, a fixed phrase and all of the store before it. */
+static bool put_digest(struct buffer *store, const char *password)
+{
+    struct buffer covered = {0};
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    bool is_put = true;
+    for (; *password; password++)
+        is_put &= put_number(&covered, (unsigned char)*password, 2);
+    is_put = is_put && buffer_append_text(&covered, "Mighty Aphrodite") &&
+             buffer_append(&covered, buffer_data(store), buffer_size(store)) &&
+             SHA1((unsigned char *)buffer_data(&covered), buffer_size(&covered), digest) &&
+             buffer_append(store, digest, sizeof digest);
+    buffer_free(&covered);
+    return is_put;
+}
+
+bool keystore_write(const struct bundle *bundle, const char *password, struct buffer *store)
+{
+    struct buffer pem = {0};
+    struct buffer entries = {0};
+    size_t count = 0;
+    bool is_written = bundle_export(bundle, &pem) && put_entries(&pem, &entries, &count) &&
+                      put_number(store, JKS_MAGIC, NUMBER) &&
+                      put_number(store, JKS_VERSION, NUMBER) && put_number(store, count, NUMBER) &&
+                      buffer_append(store, buffer_data(&entries), buffer_size(&entries)) &&
+                      put_digest(store, password);
+    buffer_free(&entries);
+    buffer_free(&pem);
+    return is_written;
+}

@@ -1,0 +1,132 @@
+#include "cli/tool_settings.h"
+
+#include "cli/environment.h"
+#include "config/text_file.h"
+
+#include <argz.h>
+#include <ctype.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MOST_FILES = 256 /* includes may form a circle */
+};
+
+struct search {
+    const struct tool_setting *setting;
+    char *files; /* an argz vector, which grows with each include */
+    size_t files_size;
+};
+
+/* What follows the key, if the text begins with it. */
+static char *after_key(char *text, const char *key)
+{
+    for (; *key; key++, text++) {
+        text += strspn(text, "-_");
+        key += strspn(key, "-_");
+        if (tolower((unsigned char)*text) != tolower((unsigned char)*key))
+            return NULL;
+    }
+    return *text && strchr(" \t=:", *text) ? text + strspn(text, " \t=:") : NULL;
+}
+
+/* The key may be the last part of a name, as in http.cainfo and Acquire::https::CAInfo. */
+static char *value_in(char *line, const char *key)
+{
+    line += strspn(line, " \t");
+    if (strchr("#;/", *line))
+        return NULL;
+    char *value = after_key(line, key);
+    for (char *at = line; !value && *at && *at != '=' && *at != '"'; at++)
+        if (strchr(".:{] \t", *at))
+            value = after_key(at + 1, key);
+    if (!value)
+        return NULL;
+
+    bool is_quoted = *value == '"' || *value == '\'';
+    value += is_quoted;
+    size_t length = strcspn(value, !is_quoted ? "#;" : value[-1] == '"' ? "\"" : "'");
+    while (length > 0 && isspace((unsigned char)value[length - 1]))
+        length--;
+    value[length] = '\0';
+    return length ? value : NULL;
+}
+
+/* A relative path is taken to begin in the first `length` bytes of `base`. */
+static void add_path(const char *value, const char *base, size_t length, char **paths, size_t *size)
+{
+    char path[PATH_MAX];
+    if (strncmp(value, "~/", 2) == 0 || strncmp(value, "${HOME}/", strlen("${HOME}/")) == 0)
+        snprintf(path, sizeof path, "%s%s", getenv("HOME") ?: "", strchr(value, '/'));
+    else
+        snprintf(path, sizeof path, "%.*s%s", *value == '/' ? 0 : (int)length, base, value);
+    argz_add(paths, size, path);
+}
+
+static void read_file(struct search *search, const char *name, char **values, size_t *size)
+{
+    char file[PATH_MAX]; /* `name` moves as the files grow */
+    snprintf(file, sizeof file, "%s", name);
+    const char *slash = strrchr(file, '/');
+    struct buffer text = {0};
+    char *rest = text_file_read(file, &text) ? NULL : buffer_data(&text);
+    for (char *line = NULL; (line = strsep(&rest, "\n"));) {
+        const char *value = value_in(line, search->setting->key);
+        if (value)
+            add_path(value, "", 0, values, size);
+        else if (search->setting->include && (value = value_in(line, search->setting->include)))
+            add_path(value, file, slash ? (size_t)(slash + 1 - file) : 0, &search->files,
+                     &search->files_size);
+    }
+    buffer_free(&text);
+}
+
+/* `base` is a name, and only `pattern` a pattern. */
+static void add_files(struct search *search, const char *base, const char *pattern)
+{
+    char path[PATH_MAX];
+    glob_t found = {0};
+    snprintf(path, sizeof path, "%s%s", base, pattern);
+    if (!strchr(pattern, '*'))
+        argz_add(&search->files, &search->files_size, path);
+    else if (glob(path, 0, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            argz_add(&search->files, &search->files_size, found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static void expand(struct search *search, const char *pattern, bool with_project)
+{
+    char base[PATH_MAX];
+    const char *rest = strchrnul(pattern, '/');
+    if (*pattern == '$') {
+        snprintf(base, sizeof base, "%.*s", (int)(rest - pattern - 1), pattern + 1);
+        if (variable_value(base))
+            add_files(search, variable_value(base), rest);
+    } else if (*pattern == '/') {
+        add_files(search, "", pattern);
+    } else if (with_project && getcwd(base, sizeof base)) {
+        for (char *end = strchr(base, '\0'); end; end = strrchr(base, '/')) {
+            *end = '\0';
+            add_files(search, base, rest);
+        }
+    }
+}
+
+void tool_setting_find(const struct tool_setting *setting, bool with_project, char **values,
+                       size_t *size)
+{
+    struct search search = {.setting = setting};
+    char *patterns = strdup(setting->files);
+    for (char *rest = patterns, *pattern = NULL; (pattern = strsep(&rest, " "));)
+        expand(&search, pattern, with_project);
+    free(patterns);
+
+    for (size_t at = 0, count = 0; at < search.files_size && count < MOST_FILES; count++) {
+        read_file(&search, search.files + at, values, size);
+        at += strlen(search.files + at) + 1;
+    }
+    free(search.files);
+}

@@ -1,0 +1,22 @@
+/*
+ * Finds one key in other programs' settings files. It reads INI, TOML, YAML and apt's syntax just
+ * far enough for a line like `key = "value"`, in whichever section.
+ */
+#pragma once
+
+#include "base/common.h"
+
+#include <limits.h>
+
+struct tool_setting {
+    const char *key;     /* letter case, - and _ do not count */
+    const char *include; /* the key that names a further file, or NULL */
+    /* Glob patterns between spaces. One may begin with $VARIABLE, or with ./ for the working
+     * directory and each one above it. */
+    const char *files;
+};
+
+/* Adds each value to the argz vector, with a leading ~ or ${HOME} expanded. The files that begin
+ * with ./ count only `with_project`. */
+void tool_setting_find(const struct tool_setting *setting, bool with_project, char **values,
+                       size_t *size);

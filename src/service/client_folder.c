@@ -1,0 +1,176 @@
+#include "service/client_folder.h"
+
+#include "config/state_directory.h"
+#include "inspect/bundle.h"
+
+#include <argz.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uthash.h>
+
+enum {
+    FOLDER_MODE = 0755
+};
+
+bool is_open_to_all(const char *path)
+{
+    char real[PATH_MAX];
+    struct stat status;
+    if (!realpath(path, real) || stat(real, &status) != 0 || !(status.st_mode & S_IROTH))
+        return false;
+    for (char *slash; (slash = strrchr(real, '/')) > real;) {
+        *slash = '\0';
+        if (stat(real, &status) != 0 || !(status.st_mode & S_IXOTH))
+            return false;
+    }
+    return true;
+}
+
+/* TMPDIR comes last, since it is often private. */
+bool client_folder_make_temporary(struct client_folder *folder)
+{
+    const char *places[] = {"/tmp", "/dev/shm", getenv("TMPDIR") ?: "/var/tmp"};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        *folder = (struct client_folder){0};
+        snprintf(folder->path, sizeof folder->path, "%s/headgate-run-XXXXXX", places[i]);
+        if (!mkdtemp(folder->path))
+            continue;
+        chmod(folder->path, FOLDER_MODE);
+        /* systemd-tmpfiles spares a folder that is locked, however old. */
+        folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        flock(folder->lock, LOCK_SH | LOCK_NB);
+        return true;
+    }
+    return false;
+}
+
+void client_folder_remove(struct client_folder *folder)
+{
+    DIR *files = fdopendir(folder->lock);
+    if (files) {
+        for (const struct dirent *entry = NULL; (entry = readdir(files));)
+            if (entry->d_type != DT_DIR)
+                unlinkat(folder->lock, entry->d_name, 0);
+        closedir(files);
+    }
+    rmdir(folder->path);
+}
+
+/* Whoever can write there decides what the clients trust. */
+static bool is_own(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return false;
+    errno = EPERM;
+    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool can_have(struct client_folder *folder, const char *parent, const char *name)
+{
+    return snprintf(folder->path, sizeof folder->path, "%s/%s", parent, name) <
+               (int)sizeof folder->path &&
+           (is_own(folder->path) || (errno == ENOENT && access(parent, W_OK) == 0));
+}
+
+bool client_folder_find_lasting(struct client_folder *folder, bool *is_in_state_directory)
+{
+    char written[PATH_MAX];
+    char state[PATH_MAX];
+    char name[32];
+    *folder = (struct client_folder){0};
+    bool has_state = state_directory(written);
+    if (has_state)
+        make_directories(written);
+    has_state = has_state && realpath(written, state);
+    snprintf(name, sizeof name, "headgate-%u", geteuid());
+
+    *is_in_state_directory =
+        has_state && is_open_to_all(state) && can_have(folder, state, "clients");
+    return *is_in_state_directory || can_have(folder, "/var/tmp", name) ||
+           (has_state && can_have(folder, state, "clients"));
+}
+
+static void name_in(const char *folder, const struct client_file *file, char path[PATH_MAX])
+{
+    unsigned hash = 0;
+    HASH_VALUE(file->recipe, file->recipe_size, hash);
+    if (file->kind)
+        snprintf(path, PATH_MAX, "%s/%s-%08x%s", folder, file->kind, hash, file->ending);
+    else
+        snprintf(path, PATH_MAX, "%s/%s", folder, file->ending);
+}
+
+void client_folder_name(const struct client_folder *folder, const struct client_file *file,
+                        char path[PATH_MAX])
+{
+    name_in(folder->path, file, path);
+}
+
+static bool holds(const char *path, const void *content, size_t size)
+{
+    struct stat status;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    void *old = fstat(fd, &status) == 0 && (size_t)status.st_size == size
+                    ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)
+                    : MAP_FAILED;
+    close(fd);
+    if (old == MAP_FAILED)
+        return false;
+    bool is_same = memcmp(old, content, size) == 0;
+    munmap(old, size);
+    return is_same;
+}
+
+const char *client_folder_put(const struct client_folder *folder, const struct client_file *file,
+                              const void *content, size_t size, char path[PATH_MAX])
+{
+    if (folder->shared) {
+        name_in(folder->shared, file, path);
+        if (holds(path, content, size))
+            return NULL;
+    }
+    name_in(folder->path, file, path);
+    if (mkdir(folder->path, FOLDER_MODE) == 0)
+        chmod(folder->path, FOLDER_MODE);
+    if (!is_own(folder->path))
+        return strerror(errno);
+    /* Files in /var/tmp are removed once they look unused. */
+    if (holds(path, content, size) && utimensat(AT_FDCWD, path, NULL, 0) == 0)
+        return NULL;
+    return file_replace(path, content, size, file->is_private ? 0600 : 0644) ? NULL
+                                                                             : strerror(errno);
+}
+
+struct client_file client_bundle(const char *recipe, size_t size)
+{
+    return (struct client_file){"roots", ".pem", recipe, .recipe_size = size};
+}
+
+const char *client_folder_put_bundle(const struct client_folder *folder,
+                                     const struct client_file *file, char path[PATH_MAX])
+{
+    const char *ca = file->recipe;
+    struct bundle bundle = {0};
+    struct buffer pem = {0};
+    const char *problem = NULL;
+    for (const char *roots = ca; !problem && (roots = argz_next(ca, file->recipe_size, roots));)
+        if ((problem = bundle_add_path(&bundle, roots)))
+            snprintf(path, PATH_MAX, "%s", roots);
+    if (!problem && !(bundle_add_pem(&bundle, ca) && bundle_export(&bundle, &pem)))
+        problem = strerror(ENOMEM);
+    problem =
+        problem ?: client_folder_put(folder, file, buffer_data(&pem), buffer_size(&pem), path);
+    buffer_free(&pem);
+    bundle_free(&bundle);
+    return problem;
+}

@@ -1,0 +1,160 @@
+#include "service/publication.h"
+
+#include "base/log.h"
+#include "config/state_directory.h"
+#include "inspect/bundle.h"
+#include "inspect/mark.h"
+#include "service/client_folder.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <libgen.h>
+#include <stdalign.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+/* A terminated string; false if nothing is inspected. */
+static bool export_ca(const struct service *service, struct buffer *pem)
+{
+    return service_ca(service) && config_inspection(service_config(service)) != INSPECT_NEVER &&
+           ca_export(service_ca(service), false, pem) && buffer_append(pem, "", 1);
+}
+
+bool publication_describe(const struct service *service, struct buffer *text)
+{
+    const struct config *config = service_config(service);
+    struct endpoint endpoint = *service_endpoint(service);
+    if (address_is_wildcard(&endpoint.address))
+        address_parse(address_is_ipv4(&endpoint.address) ? "127.0.0.1" : "::1", &endpoint.address);
+
+    struct buffer pem = {0};
+    struct client_folder folder;
+    char address[ADDRESS_TEXT_SIZE];
+    char mark[MARK_SIZE];
+    bool inspects = export_ca(service, &pem);
+    bool has_folder = inspects && client_folder_find_lasting(&folder, &(bool){false});
+    json_t *description =
+        json_pack("{si ss si sI sb sb ss* ss* so*}", "version", DESCRIPTION_VERSION, "address",
+                  address_format(&endpoint.address, address), "port", endpoint.port, "user",
+                  (json_int_t)geteuid(), "needs_password", config->access.password_file != NULL,
+                  "inspects_by_rule", config_inspection(config) == INSPECT_ALWAYS, "ca",
+                  inspects ? buffer_data(&pem) : NULL, "mark",
+                  inspects ? ca_mark(service_ca(service), mark) : NULL, "folder",
+                  has_folder ? json_string(folder.path) : NULL);
+    char *dumped = json_dumps(description, JSON_COMPACT);
+    bool is_described = dumped && buffer_append_text(text, dumped);
+    free(dumped);
+    json_decref(description);
+    buffer_free(&pem);
+    return is_described;
+}
+
+static void write_description(const struct service *service)
+{
+    char directory[PATH_MAX];
+    char path[PATH_MAX + sizeof DESCRIPTION_FILE];
+    struct buffer text = {0};
+    if (!state_directory(directory))
+        return;
+    make_directories(directory);
+    snprintf(path, sizeof path, "%s/" DESCRIPTION_FILE, directory);
+    if (!publication_describe(service, &text) ||
+        !file_replace(path, buffer_data(&text), buffer_size(&text), 0644))
+        log_line(LOG_WARNING, "cannot write %s: %s", path, strerror(errno));
+    buffer_free(&text);
+}
+
+/* Outside its state directory, a daemon only renews what `headgate env` has put there. */
+static void write_bundle(const struct buffer *recipe)
+{
+    const struct client_file file = client_bundle(buffer_data(recipe), buffer_size(recipe));
+    struct client_folder folder;
+    bool is_in_state_directory = false;
+    char path[PATH_MAX];
+    if (!client_folder_find_lasting(&folder, &is_in_state_directory))
+        return;
+    client_folder_name(&folder, &file, path);
+    if (!is_in_state_directory && access(path, F_OK) != 0)
+        return;
+    const char *problem = client_folder_put_bundle(&folder, &file, path);
+    if (problem)
+        log_line(LOG_WARNING, "cannot renew the clients' roots: %s: %s", path, problem);
+}
+
+static void write_bundles(const struct service *service)
+{
+    struct buffer recipe = {0};
+    const char *roots = default_roots();
+    if (export_ca(service, &recipe)) {
+        write_bundle(&recipe);
+        if (roots && buffer_append(&recipe, roots, strlen(roots) + 1))
+            write_bundle(&recipe);
+    }
+    buffer_free(&recipe);
+}
+
+static void publish(struct service_watch *watch)
+{
+    const struct publication *publication = CONTAINER_OF(watch, struct publication, reloaded);
+    write_bundles(publication->service);
+    if (publication->has_description_file)
+        write_description(publication->service);
+}
+
+static void on_roots_changed(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
+{
+    struct publication *publication = CONTAINER_OF(watcher, struct publication, roots_changed);
+    alignas(struct inotify_event) char changes[16 * KIB];
+    ssize_t size = read(watcher->fd, changes, sizeof changes);
+    bool concerns_roots = false;
+    for (const char *next = changes; next < changes + size;) {
+        const struct inotify_event *change = (const void *)next;
+        concerns_roots |= !change->len || !strcmp(change->name, basename(publication->roots_file));
+        next += sizeof *change + change->len;
+    }
+    if (concerns_roots)
+        write_bundles(publication->service);
+}
+
+/* The file is replaced as often as it is rewritten, so its directory is watched. libev's ev_stat
+ * would wake an idle daemon every few seconds on file systems that it does not know. */
+static void watch_roots(struct publication *publication)
+{
+    char directory[PATH_MAX];
+    if (!default_roots() || !realpath(default_roots(), publication->roots_file))
+        return;
+    stpcpy(directory, publication->roots_file);
+    int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (fd >= 0 && inotify_add_watch(fd, dirname(directory), IN_CLOSE_WRITE | IN_MOVED_TO) >= 0) {
+        ev_io_init(&publication->roots_changed, on_roots_changed, fd, EV_READ);
+        ev_io_start(service_loop(publication->service)->ev, &publication->roots_changed);
+        return;
+    }
+    log_line(LOG_INFO, "changes to %s reach clients at a reload: it cannot be watched: %s",
+             publication->roots_file, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+}
+
+void publication_start(struct publication *publication, struct service *service,
+                       bool has_description_file)
+{
+    *publication = (struct publication){
+        .service = service,
+        .has_description_file = has_description_file,
+        .reloaded = {.event = SERVICE_RELOADED, .notify = publish},
+    };
+    watch_roots(publication);
+    publish(&publication->reloaded);
+    service_watch(service, &publication->reloaded);
+}
+
+void publication_stop(struct publication *publication)
+{
+    service_unwatch(publication->service, &publication->reloaded);
+    if (!ev_is_active(&publication->roots_changed))
+        return;
+    ev_io_stop(service_loop(publication->service)->ev, &publication->roots_changed);
+    close(publication->roots_changed.fd);
+}
