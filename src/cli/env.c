@@ -91,7 +91,7 @@ static void find_login(const struct description *daemon, struct proxy_variable *
     char port[sizeof ":65535"];
     snprintf(port, sizeof port, ":%u", daemon->endpoint.port);
     for (size_t i = 0; daemon->needs_password && i < COUNT_OF(names); i++) {
-        if (!proxy_variable_parse(getenv(names[i]) ?: "", proxy) ||
+        if (!proxy_variable_parse(getenv(names[i]) ?: "", "https", proxy) ||
             strcmp(strrchr(proxy->authority, ':') ?: "", port) != 0)
             continue;
         size_t user = strcspn(proxy->login, ":");

@@ -16,8 +16,9 @@ struct proxy_variable {
     char authority[PROXY_VARIABLE_SIZE]; /* empty if the variable names no proxy */
 };
 
-/* False if the value is too long. The parts are not checked. */
-bool proxy_variable_parse(const char *value, struct proxy_variable *parts);
+/* The proxy for "http" or "https". False if the value is too long. The parts are not checked. */
+bool proxy_variable_parse(const char *value, const char *target_scheme,
+                          struct proxy_variable *parts);
 
 /* Takes the next entry off a no_proxy list, respelt as a host pattern. False at the end. */
 bool no_proxy_next(const char **list, char entry[PROXY_VARIABLE_SIZE]);

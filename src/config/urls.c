@@ -122,14 +122,16 @@ static bool add_no_proxy_variable(struct config *config, const char *list)
     return true;
 }
 
-static bool read_proxy_variable(const struct reading *reading, const char *name, const char *value,
-                                char **parent)
+static bool read_proxy_variable(const struct reading *reading, const char *scheme,
+                                const char *value, char **parent)
 {
     static const struct setting variable = {"proxy", .type = &parent_url_type};
     struct proxy_variable parts;
     if (!value)
         return true;
-    if (!proxy_variable_parse(value, &parts))
+    const char *name =
+        arena_printf(&reading->config->arena, "the environment's %s_proxy", scheme) ?: scheme;
+    if (!proxy_variable_parse(value, scheme, &parts))
         return place_fail((struct place){name, 0}, reading->error, "it is too long");
     if (!parts.authority[0])
         return true;
@@ -146,9 +148,9 @@ bool parent_finish(const struct reading *reading)
     config->upstream.http_parent = config->upstream.https_parent = config->upstream.proxy;
     if (config->upstream.proxy)
         return true;
-    return read_proxy_variable(reading, "the environment's http_proxy", environment->http_proxy,
+    return read_proxy_variable(reading, "http", environment->http_proxy,
                                &config->upstream.http_parent) &&
-           read_proxy_variable(reading, "the environment's https_proxy", environment->https_proxy,
+           read_proxy_variable(reading, "https", environment->https_proxy,
                                &config->upstream.https_parent) &&
            (!environment->no_proxy || add_no_proxy_variable(config, environment->no_proxy) ||
             place_fail((struct place){"NO_PROXY", 0}, reading->error, "out of memory"));
