@@ -21,7 +21,7 @@
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
 enum {
-    MOST_CALLERS = 256,
+    MOST_ASKERS = 256,
     LONGEST_ORDER = 1024,
 };
 
@@ -31,16 +31,17 @@ struct control {
     struct control_socket socket;
     ev_io listener;
     ev_timer accept_pause;
-    struct caller *callers;
-    unsigned caller_count;
+    struct asker *askers;
+    unsigned asker_count;
     unsigned rendering;
 };
 
-struct caller {
+/* The connection of one command. */
+struct asker {
     struct control *control;
     enum {
         READING,
-        RENDERING, /* the chore owns the caller */
+        RENDERING, /* the chore owns the asker */
         AWAITING_IDLE,
         WRITING,
     } state;
@@ -54,43 +55,43 @@ struct caller {
     view *view;
     bool with_calls, rendered;
     struct service_watch idle;
-    struct caller *prev, *next;
+    struct asker *prev, *next;
 };
 
 static struct chore_queue renderings = CHORE_QUEUE_INITIALIZER;
 
-static void hang_up(struct caller *caller)
+static void hang_up(struct asker *asker)
 {
-    struct control *control = caller->control;
-    service_unwatch(control->service, &caller->idle);
-    ev_io_stop(control->loop->ev, &caller->io);
-    ev_timer_stop(control->loop->ev, &caller->deadline);
-    close(caller->io.fd);
+    struct control *control = asker->control;
+    service_unwatch(control->service, &asker->idle);
+    ev_io_stop(control->loop->ev, &asker->io);
+    ev_timer_stop(control->loop->ev, &asker->deadline);
+    close(asker->io.fd);
     descriptors_count(-1);
-    DL_DELETE(control->callers, caller);
-    control->caller_count--;
-    buffer_free(&caller->head);
-    buffer_free(&caller->text);
-    free(caller);
+    DL_DELETE(control->askers, asker);
+    control->asker_count--;
+    buffer_free(&asker->head);
+    buffer_free(&asker->text);
+    free(asker);
 }
 
-/* Adds `more` to the caller's text, and the head. Without memory there is no answer. */
-static void put_answer(struct caller *caller, bool ok, const char *more)
+/* Adds `more` to the asker's text, and the head. Without memory there is no answer. */
+static void put_answer(struct asker *asker, bool ok, const char *more)
 {
-    if (!buffer_append_text(&caller->text, more) ||
-        !buffer_printf(&caller->head, "{\"ok\":%s,\"length\":%zu}\n", ok ? "true" : "false",
-                       buffer_size(&caller->text)))
-        buffer_free(&caller->text);
+    if (!buffer_append_text(&asker->text, more) ||
+        !buffer_printf(&asker->head, "{\"ok\":%s,\"length\":%zu}\n", ok ? "true" : "false",
+                       buffer_size(&asker->text)))
+        buffer_free(&asker->text);
 }
 
 /* False if there is more to send once the socket has room. */
-static bool send_answer(struct caller *caller)
+static bool send_answer(struct asker *asker)
 {
-    struct buffer *parts[] = {&caller->head, &caller->text};
+    struct buffer *parts[] = {&asker->head, &asker->text};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         while (buffer_size(parts[i]) > 0) {
             ssize_t sent =
-                send(caller->io.fd, buffer_data(parts[i]), buffer_size(parts[i]), MSG_NOSIGNAL);
+                send(asker->io.fd, buffer_data(parts[i]), buffer_size(parts[i]), MSG_NOSIGNAL);
             if (sent < 0)
                 return errno != EAGAIN;
             buffer_drop(parts[i], (size_t)sent);
@@ -99,43 +100,43 @@ static bool send_answer(struct caller *caller)
     return true;
 }
 
-static void answer(struct caller *caller, bool ok, const char *more)
+static void answer(struct asker *asker, bool ok, const char *more)
 {
-    put_answer(caller, ok, more);
-    caller->state = WRITING;
-    service_unwatch(caller->control->service, &caller->idle);
-    loop_watch(caller->control->loop, &caller->io, EV_WRITE);
-    loop_set_timer(caller->control->loop, &caller->deadline, PATIENCE);
+    put_answer(asker, ok, more);
+    asker->state = WRITING;
+    service_unwatch(asker->control->service, &asker->idle);
+    loop_watch(asker->control->loop, &asker->io, EV_WRITE);
+    loop_set_timer(asker->control->loop, &asker->deadline, PATIENCE);
 }
 
 static void render(struct chore *chore)
 {
-    struct caller *caller = CONTAINER_OF(chore, struct caller, chore);
-    caller->rendered = view_render(caller->view, service_admission(caller->control->service),
-                                   caller->with_calls, &caller->text);
+    struct asker *asker = CONTAINER_OF(chore, struct asker, chore);
+    asker->rendered = view_render(asker->view, service_admission(asker->control->service),
+                                  asker->with_calls, &asker->text);
 }
 
 static void on_rendered(struct task *task)
 {
-    struct caller *caller = CONTAINER_OF(task, struct caller, chore.done);
-    caller->control->rendering--;
-    if (!caller->rendered)
-        buffer_free(&caller->text);
-    answer(caller, caller->rendered, caller->rendered ? "" : "the daemon is out of memory");
+    struct asker *asker = CONTAINER_OF(task, struct asker, chore.done);
+    asker->control->rendering--;
+    if (!asker->rendered)
+        buffer_free(&asker->text);
+    answer(asker, asker->rendered, asker->rendered ? "" : "the daemon is out of memory");
 }
 
-static void start_rendering(struct caller *caller, view *wanted, bool with_calls)
+static void start_rendering(struct asker *asker, view *wanted, bool with_calls)
 {
-    struct control *control = caller->control;
-    caller->state = RENDERING;
-    loop_watch(control->loop, &caller->io, 0);
-    caller->view = wanted;
-    caller->with_calls = with_calls;
-    caller->chore = (struct chore){.work = render, .done.run = on_rendered, .loop = control->loop};
-    if (chore_submit(&renderings, &caller->chore))
+    struct control *control = asker->control;
+    asker->state = RENDERING;
+    loop_watch(control->loop, &asker->io, 0);
+    asker->view = wanted;
+    asker->with_calls = with_calls;
+    asker->chore = (struct chore){.work = render, .done.run = on_rendered, .loop = control->loop};
+    if (chore_submit(&renderings, &asker->chore))
         control->rendering++;
     else
-        answer(caller, false, "the daemon cannot start a thread");
+        answer(asker, false, "the daemon cannot start a thread");
 }
 
 static bool is_idle(const struct control *control)
@@ -147,39 +148,39 @@ static bool is_idle(const struct control *control)
 /* The event may have been on its way since before the latest call came. */
 static void on_idle(struct service_watch *watch)
 {
-    struct caller *caller = CONTAINER_OF(watch, struct caller, idle);
-    if (is_idle(caller->control))
-        answer(caller, true, "");
+    struct asker *asker = CONTAINER_OF(watch, struct asker, idle);
+    if (is_idle(asker->control))
+        answer(asker, true, "");
 }
 
-static void await_idle(struct caller *caller)
+static void await_idle(struct asker *asker)
 {
-    caller->state = AWAITING_IDLE;
-    caller->idle = (struct service_watch){.event = SERVICE_IDLE, .notify = on_idle};
-    service_watch(caller->control->service, &caller->idle);
+    asker->state = AWAITING_IDLE;
+    asker->idle = (struct service_watch){.event = SERVICE_IDLE, .notify = on_idle};
+    service_watch(asker->control->service, &asker->idle);
 }
 
-static void show_ca(struct caller *caller)
+static void show_ca(struct asker *asker)
 {
-    struct service *service = caller->control->service;
+    struct service *service = asker->control->service;
     struct config_error error;
     if (!service_obtain_ca(service, &error))
-        answer(caller, false, error.text);
-    else if (!ca_export(service_ca(service), false, &caller->text))
-        answer(caller, false, "the daemon is out of memory");
+        answer(asker, false, error.text);
+    else if (!ca_export(service_ca(service), false, &asker->text))
+        answer(asker, false, "the daemon is out of memory");
     else
-        answer(caller, true, "");
+        answer(asker, true, "");
 }
 
-static void describe(struct caller *caller)
+static void describe(struct asker *asker)
 {
-    struct service *service = caller->control->service;
+    struct service *service = asker->control->service;
     if (service_is_stopping(service))
-        answer(caller, false, "the daemon is stopping");
-    else if (!publication_describe(service, &caller->text))
-        answer(caller, false, "the daemon is out of memory");
+        answer(asker, false, "the daemon is stopping");
+    else if (!publication_describe(service, &asker->text))
+        answer(asker, false, "the daemon is out of memory");
     else
-        answer(caller, true, "");
+        answer(asker, true, "");
 }
 
 static uid_t user_at(int fd)
@@ -190,76 +191,76 @@ static uid_t user_at(int fd)
     return peer.uid;
 }
 
-static void take_order(struct caller *caller)
+static void take_order(struct asker *asker)
 {
-    ev_timer_stop(caller->control->loop->ev, &caller->deadline);
-    struct order order = {.user = user_at(caller->io.fd)};
+    ev_timer_stop(asker->control->loop->ev, &asker->deadline);
+    struct order order = {.user = user_at(asker->io.fd)};
     int as_json = false;
     int with_calls = false;
     struct config_error reply;
 
-    json_t *message = json_loadb(caller->order, caller->order_length, 0, NULL);
+    json_t *message = json_loadb(asker->order, asker->order_length, 0, NULL);
     if (json_unpack(message, "{ss s?s s?I s?b s?b !}", "order", &order.name, "host", &order.host,
                     "limit", &order.limit, "json", &as_json, "calls", &with_calls) != 0)
-        answer(caller, false, ORDER_NOT_UNDERSTOOD);
+        answer(asker, false, ORDER_NOT_UNDERSTOOD);
     else if (strcmp(order.name, "status") == 0)
-        start_rendering(caller, as_json ? view_json : view_table, with_calls);
+        start_rendering(asker, as_json ? view_json : view_table, with_calls);
     else if (strcmp(order.name, "wait-idle") == 0)
-        await_idle(caller);
+        await_idle(asker);
     else if (strcmp(order.name, "ca") == 0)
-        show_ca(caller);
+        show_ca(asker);
     else if (strcmp(order.name, "env") == 0)
-        describe(caller);
+        describe(asker);
     else
-        answer(caller, order_carry_out(caller->control->service, &order, &reply), reply.text);
+        answer(asker, order_carry_out(asker->control->service, &order, &reply), reply.text);
     json_decref(message);
 }
 
-static void read_order(struct caller *caller)
+static void read_order(struct asker *asker)
 {
-    char *end = caller->order + caller->order_length;
-    ssize_t received = recv(caller->io.fd, end, sizeof caller->order - caller->order_length, 0);
+    char *end = asker->order + asker->order_length;
+    ssize_t received = recv(asker->io.fd, end, sizeof asker->order - asker->order_length, 0);
     if (received < 0 && errno == EAGAIN)
         return;
     if (received <= 0) {
-        hang_up(caller);
+        hang_up(asker);
         return;
     }
-    caller->order_length += (size_t)received;
-    if (memchr(end, '\n', (size_t)received) || caller->order_length == sizeof caller->order)
-        take_order(caller);
+    asker->order_length += (size_t)received;
+    if (memchr(end, '\n', (size_t)received) || asker->order_length == sizeof asker->order)
+        take_order(asker);
 }
 
-static void on_caller_ready(struct ev_loop *ev UNUSED, ev_io *io, int events UNUSED)
+static void on_asker_ready(struct ev_loop *ev UNUSED, ev_io *io, int events UNUSED)
 {
-    struct caller *caller = CONTAINER_OF(io, struct caller, io);
-    if (caller->state == READING)
-        read_order(caller);
-    else if (caller->state == AWAITING_IDLE || send_answer(caller))
-        hang_up(caller); /* it has tired of waiting, or has its answer */
+    struct asker *asker = CONTAINER_OF(io, struct asker, io);
+    if (asker->state == READING)
+        read_order(asker);
+    else if (asker->state == AWAITING_IDLE || send_answer(asker))
+        hang_up(asker); /* it has tired of waiting, or has its answer */
 }
 
 static void on_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
-    hang_up(CONTAINER_OF(timer, struct caller, deadline));
+    hang_up(CONTAINER_OF(timer, struct asker, deadline));
 }
 
 static void greet(struct control *control, int fd)
 {
-    struct caller *caller = calloc(1, sizeof *caller);
-    if (!caller) {
+    struct asker *asker = calloc(1, sizeof *asker);
+    if (!asker) {
         close(fd);
         return;
     }
-    caller->control = control;
+    asker->control = control;
     descriptors_count(1);
-    DL_APPEND(control->callers, caller);
-    ev_io_init(&caller->io, on_caller_ready, fd, EV_READ);
-    ev_io_start(control->loop->ev, &caller->io);
-    ev_init(&caller->deadline, on_deadline);
-    loop_set_timer(control->loop, &caller->deadline, PATIENCE);
-    if (++control->caller_count > MOST_CALLERS)
-        answer(caller, false, "too many commands are waiting for the daemon");
+    DL_APPEND(control->askers, asker);
+    ev_io_init(&asker->io, on_asker_ready, fd, EV_READ);
+    ev_io_start(control->loop->ev, &asker->io);
+    ev_init(&asker->deadline, on_deadline);
+    loop_set_timer(control->loop, &asker->deadline, PATIENCE);
+    if (++control->asker_count > MOST_ASKERS)
+        answer(asker, false, "too many commands are waiting for the daemon");
 }
 
 static void on_knock(struct ev_loop *ev, ev_io *listener, int events UNUSED)
@@ -328,13 +329,13 @@ static void stop_serving(struct control *control)
     while (control->rendering > 0)
         ev_run(control->loop->ev, EVRUN_ONCE);
 
-    struct caller *caller = NULL;
-    struct caller *next = NULL;
-    DL_FOREACH_SAFE (control->callers, caller, next) {
-        if (caller->state == AWAITING_IDLE && is_idle(control))
-            put_answer(caller, true, "");
-        send_answer(caller);
-        hang_up(caller);
+    struct asker *asker = NULL;
+    struct asker *next = NULL;
+    DL_FOREACH_SAFE (control->askers, asker, next) {
+        if (asker->state == AWAITING_IDLE && is_idle(control))
+            put_answer(asker, true, "");
+        send_answer(asker);
+        hang_up(asker);
     }
 }
 
