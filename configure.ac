@@ -11,7 +11,7 @@ AC_PROG_RANLIB
 AC_PROG_SED
 
 PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 libcurl >= 7.88.1 libconfig >= 1.5 libsystemd
-                           gnutls hiredis jansson libcrypt libidn2 libssl libcrypto])
+                           libnghttp2 hiredis jansson libcrypt libidn2 libssl libcrypto])
 AC_SEARCH_LIBS([ev_run], [ev], [], [AC_MSG_ERROR([libev is required])])
 AC_SEARCH_LIBS([u8_mbtoucr], [unistring], [], [AC_MSG_ERROR([libunistring is required])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is required])])

@@ -54,6 +54,12 @@ void descriptors_count(int change)
     counted += change;
 }
 
+bool descriptors_are_crowded(void)
+{
+    long scarce = short_at;
+    return counted > scarce - scarce / 8;
+}
+
 bool descriptors_are_short(void)
 {
     return counted > short_at;

@@ -18,6 +18,9 @@ unsigned descriptors_per_pool(void);
 /* Counts descriptors as opened or, if negative, as closed. */
 void descriptors_count(int change);
 
+/* From here on, idle connections make way for new ones. */
+bool descriptors_are_crowded(void);
+
 /* While they are short, only a limited call that can start at once is served. */
 bool descriptors_are_short(void);
 

@@ -7,6 +7,7 @@ libheadgate_a_SOURCES += \
 	src/base/common.h \
 	src/base/descriptors.c src/base/descriptors.h \
 	src/base/heap.c src/base/heap.h \
+	src/base/idlers.c src/base/idlers.h \
 	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \
 	src/base/memo.c src/base/memo.h \
@@ -15,5 +16,6 @@ libheadgate_a_SOURCES += \
 	src/base/reserve.c src/base/reserve.h \
 	src/base/spool.c src/base/spool.h \
 	src/base/stream.c src/base/stream.h \
+	src/base/tls.c src/base/tls.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.c src/base/thread.h

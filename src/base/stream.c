@@ -26,9 +26,20 @@ void stream_close(struct stream *stream)
     *stream = (struct stream){.fd = -1};
 }
 
-void socket_reset(int fd)
+bool stream_finish(struct stream *stream)
+{
+    if (stream->layer && stream->layer->finish)
+        return stream->layer->finish(stream);
+    shutdown(stream->fd, SHUT_WR);
+    return true;
+}
+
+void stream_reset(struct stream *stream)
 {
     /* Unlike a zero linger time, this works on a descriptor that a library will close later. */
     const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
-    (void)!connect(fd, &nowhere, sizeof nowhere);
+    if (stream->layer && stream->layer->reset)
+        stream->layer->reset(stream);
+    else
+        (void)!connect(stream->fd, &nowhere, sizeof nowhere);
 }

@@ -12,6 +12,11 @@ struct stream_layer {
     ssize_t (*receive)(struct stream *stream, void *data, size_t size);
     ssize_t (*send)(struct stream *stream, const void *data, size_t size);
     void (*close)(struct stream *stream);
+    /* Each may be NULL, and then the socket's own way is used. */
+    bool (*finish)(struct stream *stream);
+    void (*reset)(struct stream *stream);
+    /* How many bytes have been put into the socket, if the layer puts them there. */
+    uint64_t (*bytes_fed)(const struct stream *stream);
 };
 
 struct stream {
@@ -42,5 +47,7 @@ ssize_t stream_send(struct stream *stream, const void *data, size_t size);
 
 void stream_close(struct stream *stream);
 
-/* Drops what is queued and sends a reset, so that the peer cannot mistake it for a clean end. */
-void socket_reset(int fd);
+/* Tells the peer that nothing more will be sent. If false, try again once it is writable. */
+bool stream_finish(struct stream *stream);
+/* Breaks it off so that the peer cannot take that for a clean end. It must still be closed. */
+void stream_reset(struct stream *stream);

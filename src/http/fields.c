@@ -143,6 +143,34 @@ void fields_drop_from_trailer(struct fields *fields)
     fields_drop(fields, "Host");
 }
 
+bool field_pack(const struct field *field, struct buffer *packed)
+{
+    return buffer_reserve(packed, field->name_length + field->value_length + 2) &&
+           buffer_append(packed, field->name, field->name_length) && buffer_append(packed, "", 1) &&
+           buffer_append(packed, field->value, field->value_length) && buffer_append(packed, "", 1);
+}
+
+bool field_unpack(struct buffer *rest, struct field *field)
+{
+    if (buffer_size(rest) == 0)
+        return false;
+    field->name = buffer_data(rest);
+    field->name_length = strlen(field->name);
+    field->value = field->name + field->name_length + 1;
+    field->value_length = strlen(field->value);
+    rest->start += field->name_length + field->value_length + 2;
+    return true;
+}
+
+bool fields_unpack(const struct buffer *packed, struct fields *fields)
+{
+    struct buffer rest = *packed;
+    fields->count = 0;
+    while (fields->count < MOST_FIELDS && field_unpack(&rest, &fields->at[fields->count]))
+        fields->count++;
+    return buffer_size(&rest) == 0;
+}
+
 bool fields_write(const struct fields *fields, struct buffer *out)
 {
     for (size_t i = 0; i < fields->count; i++) {

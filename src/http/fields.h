@@ -68,5 +68,12 @@ void fields_drop_hop_by_hop(struct fields *fields);
 void fields_drop_from_trailer(struct fields *fields);
 void fields_drop(struct fields *fields, const char *name);
 
+/* Packed fields are names and values in turn, each terminated. False for lack of memory. */
+bool field_pack(const struct field *field, struct buffer *packed);
+/* Takes the first from a copy of the buffer's structure. False at the end. */
+bool field_unpack(struct buffer *rest, struct field *field);
+/* Lists up to MOST_FIELDS of them, and returns whether that was all. */
+bool fields_unpack(const struct buffer *packed, struct fields *fields);
+
 /* Appends "Name: value" lines. */
 bool fields_write(const struct fields *fields, struct buffer *out);

@@ -214,23 +214,21 @@ nanos response_retry_after(const struct response *response, time_t now)
     return MAX(0, MIN(wait, LONGEST_RETRY_AFTER)) * SECOND;
 }
 
-/* A final response that is passed on without a date is given one (RFC 9110, 6.6.1). */
-static bool write_date(const struct response *response, struct buffer *out)
+bool response_needs_date(const struct response *response, char date[DATE_SIZE])
 {
     if (response->status < 200 || fields_find(&response->fields, "Date"))
-        return true;
-    char line[sizeof "Date: Sun, 06 Nov 1994 08:49:37 GMT\r\n"];
+        return false;
     time_t now = time(NULL);
     struct tm parts;
-    size_t length =
-        strftime(line, sizeof line, "Date: %a, %d %b %Y %H:%M:%S GMT\r\n", gmtime_r(&now, &parts));
-    return buffer_append(out, line, length);
+    return strftime(date, DATE_SIZE, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts)) > 0;
 }
 
 bool response_write(const struct response *response, bool closes, struct buffer *out)
 {
+    char date[DATE_SIZE];
     return buffer_printf(out, "HTTP/1.1 %u %s\r\n", response->status, response->reason) &&
-           fields_write(&response->fields, out) && write_date(response, out) &&
+           fields_write(&response->fields, out) &&
+           (!response_needs_date(response, date) || buffer_printf(out, "Date: %s\r\n", date)) &&
            (!response->has_length ||
             buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", response->length)) &&
            (response->status != 101 || buffer_append_text(out, "Connection: Upgrade\r\n")) &&

@@ -32,5 +32,12 @@ void response_forward(struct response *response, const char *via);
 /* The wait that Retry-After asks for, or -1. `now` is the calendar time. */
 nanos response_retry_after(const struct response *response, time_t now);
 
+enum {
+    DATE_SIZE = sizeof "Sun, 06 Nov 1994 08:49:37 GMT"
+};
+
+/* A final response that is passed on without a date is given this one (RFC 9110, 6.6.1). */
+bool response_needs_date(const struct response *response, char date[DATE_SIZE]);
+
 /* Appends the head as it goes on the wire. */
 bool response_write(const struct response *response, bool closes, struct buffer *out);

@@ -1,11 +1,11 @@
-/* One worker's side towards its clients: their connections, as libmicrohttpd serves them. */
+/* One worker's side towards its clients: the same requests and replies, from every front. */
 #pragma once
 
+#include "base/idlers.h"
 #include "base/loop.h"
 #include "base/stream.h"
 #include "config/config.h"
 #include "http/response.h"
-#include "inspect/issuer.h"
 
 struct inbound;
 struct request;
@@ -16,7 +16,7 @@ struct request;
  */
 struct inbound_events {
     /* A head has been read; `fault` says why it is invalid, or is NULL. Without an owner set by the
-     * time this returns, the connection is closed. */
+     * time this returns, the request is dropped. */
     void (*on_request)(void *caller, struct request *request, const struct fault *fault);
     /* Takes all of the bytes. False stops reading until the next request_read_body. */
     bool (*on_upload)(void *owner, const char *data, size_t size);
@@ -32,19 +32,20 @@ struct inbound_events {
     void (*on_close)(void *caller);
 };
 
-struct inbound *inbound_new(struct loop *loop, const struct inbound_events *events);
+struct inbound *inbound_new(struct loop *loop, struct idlers *idlers,
+                            const struct inbound_events *events);
 /* It must have no connections. */
 void inbound_free(struct inbound *inbound);
 void inbound_configure(struct inbound *inbound, const struct config *config);
 
-/* What it takes to serve TLS to a client whose hello has been read. Takes over the leaf and the
- * bytes, unless it gives NULL for lack of memory. */
-struct tls *tls_new(struct leaf *leaf, struct buffer *hello);
-void tls_free(struct tls *tls);
+enum http_version {
+    HTTP_1, /* on a stream that can be spliced */
+    HTTP_2,
+};
 
-/* Takes over the socket and `tls`, which may be NULL, even if it fails; on_close follows only if it
- * succeeds. */
-bool inbound_adopt(struct inbound *inbound, int fd, struct tls *tls, void *caller);
+/* Takes over the stream. on_close follows, perhaps before this returns. */
+void inbound_adopt(struct inbound *inbound, struct stream *stream, enum http_version version,
+                   void *caller);
 
 /* Closes each connection when its request, if it has begun one, is answered. */
 void inbound_drain(struct inbound *inbound);
@@ -64,9 +65,9 @@ void request_respond(struct request *request, struct response *response);
 /* Takes all of the bytes or, if too many are waiting to be sent, none. */
 bool request_write(struct request *request, const char *data, size_t size);
 void request_finish(struct request *request, const struct fields *trailers);
-/* Sends what was written and closes, so that the client can tell that the rest is missing. */
+/* Sends what was written and breaks off, so that the client can tell that the rest is missing. */
 void request_cut_short(struct request *request);
-/* Closes without sending anything more. */
+/* Breaks off without sending anything more. */
 void request_drop(struct request *request);
 
 /* Asks for the socket of a CONNECT, with no response sent. */

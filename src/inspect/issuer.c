@@ -1,67 +1,76 @@
 #include "inspect/issuer.h"
 
+#include "inspect/mark.h"
+
 #include <assert.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <uthash.h>
 
 enum {
     LEAF_LIFETIME = 7 * 24 * 3600,
     RENEWED_AFTER = LEAF_LIFETIME / 2,
 };
 
-struct issuer {
-    struct ca ca;
-    time_t ca_expiry;
-    EVP_PKEY *leaf_key;
-    gnutls_privkey_t leaf_signer;
-
-    pthread_mutex_t lock; /* covers the cache, and the use of the CA */
-    struct leaf *leaves;  /* least recently used first */
+struct leaf {
+    X509 *certificate;
+    time_t made;
+    UT_hash_handle hh;
+    char name[];
 };
 
-struct issuer *issuer_new(void)
+struct issuer {
+    bool is_given_to_all;
+    atomic_bool has_ca; /* set after the next three */
+    struct ca ca;
+    time_t ca_expiry;
+    char mark[MARK_SIZE];
+
+    pthread_mutex_t lock; /* covers the rest, and the use of the CA */
+    EVP_PKEY *leaf_key;   /* all leaves share it */
+    SSL_CTX *context;
+    struct leaf *leaves; /* least recently used first */
+};
+
+struct issuer *issuer_new(bool is_given_to_all)
 {
     struct issuer *issuer = malloc(sizeof *issuer);
     if (issuer)
-        *issuer = (struct issuer){.lock = PTHREAD_MUTEX_INITIALIZER};
+        *issuer =
+            (struct issuer){.is_given_to_all = is_given_to_all, .lock = PTHREAD_MUTEX_INITIALIZER};
     return issuer;
 }
 
-static void forget_keys(struct issuer *issuer)
-{
-    gnutls_privkey_deinit(issuer->leaf_signer);
-    EVP_PKEY_free(issuer->leaf_key);
-    issuer->leaf_signer = NULL;
-    issuer->leaf_key = NULL;
-    ca_free(&issuer->ca);
-}
-
-bool issuer_set_ca(struct issuer *issuer, struct ca *ca)
+void issuer_set_ca(struct issuer *issuer, struct ca *ca)
 {
     issuer->ca = *ca;
     issuer->ca_expiry = ca_expiry(ca);
-    unsigned char *der = NULL;
-    int size = (issuer->leaf_key = key_generate()) ? i2d_PrivateKey(issuer->leaf_key, &der) : 0;
-    bool is_ready =
-        size > 0 && gnutls_privkey_init(&issuer->leaf_signer) == 0 &&
-        gnutls_privkey_import_x509_raw(issuer->leaf_signer, &(gnutls_datum_t){der, (unsigned)size},
-                                       GNUTLS_X509_FMT_DER, NULL, 0) == 0;
-    OPENSSL_free(der);
-    if (is_ready)
-        return true;
-    forget_keys(issuer);
-    return false;
+    ca_mark(ca, issuer->mark);
+    issuer->has_ca = true;
 }
 
 const struct ca *issuer_ca(const struct issuer *issuer)
 {
-    return issuer->ca.certificate ? &issuer->ca : NULL;
+    return issuer->has_ca ? &issuer->ca : NULL;
 }
 
-void leaf_release(struct leaf *leaf)
+bool issuer_can_issue(const struct issuer *issuer, time_t now, struct fault *fault)
 {
-    if (!leaf || --leaf->references > 0)
-        return;
-    gnutls_pcert_deinit(&leaf->certificate);
+    return (issuer->has_ca && now < issuer->ca_expiry) ||
+           fault_set(fault, OUTCOME_TLS_FAILED,
+                     "the inspection CA has expired; restart the proxy to be told how to replace it");
+}
+
+bool issuer_is_trusted(const struct issuer *issuer, const char *mark)
+{
+    return issuer->is_given_to_all || strcmp(mark, issuer->mark) == 0;
+}
+
+/* Leaves. */
+
+static void leaf_free(struct leaf *leaf)
+{
+    X509_free(leaf->certificate);
     free(leaf);
 }
 
@@ -69,7 +78,7 @@ static void evict(struct issuer *issuer, struct leaf *leaf)
 {
     assert(leaf != issuer->leaves || !leaf->hh.prev);
     HASH_DEL(issuer->leaves, leaf);
-    leaf_release(leaf);
+    leaf_free(leaf);
 }
 
 void issuer_free(struct issuer *issuer)
@@ -78,7 +87,9 @@ void issuer_free(struct issuer *issuer)
     struct leaf *next = NULL;
     HASH_ITER (hh, issuer->leaves, leaf, next)
         evict(issuer, leaf);
-    forget_keys(issuer);
+    SSL_CTX_free(issuer->context);
+    EVP_PKEY_free(issuer->leaf_key);
+    ca_free(&issuer->ca);
     pthread_mutex_destroy(&issuer->lock);
     free(issuer);
 }
@@ -87,28 +98,19 @@ static struct leaf *make_leaf(struct issuer *issuer, const struct authority *sub
 {
     size_t name_size = strlen(subject->name) + 1;
     struct leaf *leaf = calloc(1, sizeof *leaf + name_size);
-    X509 *certificate = ca_issue(&issuer->ca, subject, issuer->leaf_key, now,
-                                 MIN(now + LEAF_LIFETIME, issuer->ca_expiry));
-    unsigned char *der = NULL;
-    int size = certificate ? i2d_X509(certificate, &der) : 0;
-    bool is_made =
-        leaf && size > 0 &&
-        gnutls_pcert_import_x509_raw(&leaf->certificate, &(gnutls_datum_t){der, (unsigned)size},
-                                     GNUTLS_X509_FMT_DER, 0) >= 0;
-    X509_free(certificate);
-    OPENSSL_free(der);
-    if (!is_made) {
-        free(leaf);
+    if (!leaf)
         return NULL;
-    }
-    leaf->key = issuer->leaf_signer;
-    leaf->references = 1;
     leaf->made = now;
     memcpy(leaf->name, subject->name, name_size);
-    return leaf;
+    leaf->certificate = ca_issue(&issuer->ca, subject, issuer->leaf_key, now,
+                                 MIN(now + LEAF_LIFETIME, issuer->ca_expiry));
+    if (leaf->certificate)
+        return leaf;
+    free(leaf);
+    return NULL;
 }
 
-/* Takes it out of the cache, with the cache's reference. */
+/* Takes it out of the cache. */
 static struct leaf *take_fresh(struct issuer *issuer, const char *name, time_t now)
 {
     struct leaf *leaf = NULL;
@@ -119,7 +121,7 @@ static struct leaf *take_fresh(struct issuer *issuer, const char *name, time_t n
     /* The clock may also have been set back. */
     if (now >= leaf->made && now < leaf->made + RENEWED_AFTER)
         return leaf;
-    leaf_release(leaf);
+    leaf_free(leaf);
     return NULL;
 }
 
@@ -128,25 +130,58 @@ static void keep(struct issuer *issuer, struct leaf *leaf)
     if (HASH_COUNT(issuer->leaves) == MOST_LEAVES)
         evict(issuer, issuer->leaves);
     HASH_ADD_STR(issuer->leaves, name, leaf);
-    leaf->references += leaf->hh.tbl != NULL;
+    if (!leaf->hh.tbl)
+        leaf_free(leaf);
 }
 
-struct leaf *issuer_leaf(struct issuer *issuer, const struct authority *subject, time_t now,
-                         struct fault *fault)
+/* Sessions. */
+
+static int choose_protocol(SSL *session UNUSED, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned offered_size, void *unused UNUSED)
 {
-    if (now >= issuer->ca_expiry) {
-        fault_set(fault, OUTCOME_TLS_FAILED,
-                  "the inspection CA has expired; restart the proxy to be told how to replace it");
-        return NULL;
-    }
+    static const unsigned char spoken[] = "\2h2\10http/1.1\10http/1.0";
+    int found = SSL_select_next_proto((unsigned char **)chosen, length, spoken, sizeof spoken - 1,
+                                      offered, offered_size);
+    return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+/* Not before the first session, since many runs have none. */
+static bool prepare(struct issuer *issuer)
+{
+    if (!issuer->leaf_key)
+        issuer->leaf_key = key_generate();
+    if (issuer->context || !issuer->leaf_key)
+        return issuer->leaf_key != NULL;
+    SSL_CTX *context = issuer->context = SSL_CTX_new(TLS_server_method());
+    if (!context)
+        return false;
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+    /* The cheapest first. Tickets would cost every handshake, and few programs come back. */
+    SSL_CTX_set_ciphersuites(
+        context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+    SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    return true;
+}
+
+SSL *issuer_session(struct issuer *issuer, const struct authority *subject, time_t now)
+{
+    SSL *session = NULL;
     pthread_mutex_lock(&issuer->lock);
     struct leaf *leaf = take_fresh(issuer, subject->name, now);
-    if (!leaf)
+    if (!leaf && prepare(issuer))
         leaf = make_leaf(issuer, subject, now);
+    if (leaf && (session = SSL_new(issuer->context)) &&
+        !SSL_use_cert_and_key(session, leaf->certificate, issuer->leaf_key, NULL, 1)) {
+        SSL_free(session);
+        session = NULL;
+    }
     if (leaf)
         keep(issuer, leaf);
     pthread_mutex_unlock(&issuer->lock);
-    if (!leaf)
-        *fault = fault_no_memory;
-    return leaf;
+    if (session)
+        SSL_set_accept_state(session);
+    return session;
 }

@@ -4,38 +4,28 @@
 #include "base/outcome.h"
 #include "inspect/ca.h"
 
-#include <gnutls/abstract.h>
-#include <stdatomic.h>
-#include <uthash.h>
+#include <openssl/ssl.h>
 
 enum {
     MOST_LEAVES = 2048
 };
 
-struct leaf {
-    gnutls_pcert_st certificate;
-    gnutls_privkey_t key; /* the issuer's, which all leaves share */
-    atomic_uint references;
-    atomic_bool was_accepted; /* by some client */
-    time_t made;
-    UT_hash_handle hh;
-    char name[];
-};
-
 struct issuer;
 
-/* It has no CA at first. */
-struct issuer *issuer_new(void);
-/* Every leaf must have been released. */
+/* It has no CA at first. `is_given_to_all` says that every client is given the one it gets. */
+struct issuer *issuer_new(bool is_given_to_all);
 void issuer_free(struct issuer *issuer);
 
-/* These two are for the main thread. The CA is set once, before any worker asks for a leaf, and
- * is taken over even on failure, which is for lack of memory. */
-bool issuer_set_ca(struct issuer *issuer, struct ca *ca);
+/* For the main thread, once. The CA is taken over. */
+void issuer_set_ca(struct issuer *issuer, struct ca *ca);
 /* NULL until then. */
 const struct ca *issuer_ca(const struct issuer *issuer);
 
-/* One reference to a certificate with days left to run, or NULL and the fault. */
-struct leaf *issuer_leaf(struct issuer *issuer, const struct authority *subject, time_t now,
-                         struct fault *fault);
-void leaf_release(struct leaf *leaf);
+/* Whether it has a CA that has not expired; if not, says why. */
+bool issuer_can_issue(const struct issuer *issuer, time_t now, struct fault *fault);
+/* If it can: whether a client that shows this mark, or "", was given that CA. */
+bool issuer_is_trusted(const struct issuer *issuer, const char *mark);
+
+/* If it can: the server's side of a TLS session, with a certificate that has days left to run. It
+ * offers HTTP/2 and HTTP/1.1. NULL for lack of memory. */
+SSL *issuer_session(struct issuer *issuer, const struct authority *subject, time_t now);

@@ -3,10 +3,8 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
-#include "http/own_response.h"
 
 #include <assert.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -18,26 +16,18 @@ static struct tunnel *tunnel_of(struct relay *relay)
 
 /* The end. */
 
-/* The socket has carried at most some earlier responses, so a short one fits without waiting. */
-static void refuse(struct stream *client, const struct fault *fault)
+void tunnel_drop_permit(struct tunnel *tunnel)
 {
-    struct buffer body = {0};
-    struct buffer text = {0};
-    struct response *response = own_error("CONNECT", fault, &body);
-    if (response && response_write(response, true, &text) &&
-        buffer_append(&text, buffer_data(&body), buffer_size(&body)))
-        stream_send(client, buffer_data(&text), buffer_size(&text));
-    free(response);
-    buffer_free(&body);
-    buffer_free(&text);
-    /* Closing over unread bytes would send a reset, which can overtake the response. */
-    recv(client->fd, NULL, INT_MAX, MSG_TRUNC);
+    if (tunnel->permit)
+        ticket_finish(&tunnel->permit->ticket, OUTCOME_OK);
+    free(tunnel->permit);
+    tunnel->permit = NULL;
 }
 
 static enum outcome natural_outcome(const struct tunnel *tunnel)
 {
     bool is_unanswered = turns_holds_client(&tunnel->turns) || tunnel->turns.phase == TURN_ASKING;
-    return !tunnel->is_open || is_unanswered ? OUTCOME_CLIENT_LEFT : OUTCOME_OK;
+    return is_unanswered ? OUTCOME_CLIENT_LEFT : OUTCOME_OK;
 }
 
 void tunnel_end(struct tunnel *tunnel, const struct fault *fault)
@@ -45,15 +35,13 @@ void tunnel_end(struct tunnel *tunnel, const struct fault *fault)
     struct tunnels *tunnels = tunnel->tunnels;
     enum outcome outcome = fault ? fault->outcome : natural_outcome(tunnel);
     counting_end(tunnel, outcome);
-    opening_free(tunnel);
+    tunnel_drop_permit(tunnel);
+    idler_set(&tunnels->proxy->idlers, &tunnel->idler, false);
 
     if (fault)
         log_fault(tunnel->host, fault);
-    bool can_respond = !tunnel->is_open && !tunnel->was_answered;
-    if (fault && can_respond)
-        refuse(&tunnel->relay.ends[SIDE_CLIENT].stream, fault);
-    descriptors_count(tunnel->relay.ends[SIDE_ORIGIN].stream.fd >= 0 ? -2 : -1);
-    relay_close(&tunnel->relay, fault && !can_respond);
+    descriptors_count(-2);
+    relay_close(&tunnel->relay, fault != NULL);
 
     DL_DELETE(tunnels->all, tunnel);
     free(tunnel);
@@ -66,10 +54,7 @@ void tunnel_end(struct tunnel *tunnel, const struct fault *fault)
 /* The call that the client is waiting for, or NULL. */
 static const struct ticket *waiting_ticket(const struct tunnel *tunnel)
 {
-    if (ticket_waits(&tunnel->ticket))
-        return &tunnel->ticket;
-    return tunnel->opening && ticket_waits(&tunnel->opening->permit) ? &tunnel->opening->permit
-                                                                     : NULL;
+    return ticket_waits(&tunnel->ticket) ? &tunnel->ticket : NULL;
 }
 
 static void log_lost_wait(struct tunnel *tunnel)
@@ -102,21 +87,34 @@ static bool client_has_left(const struct tunnel *tunnel)
 
 static bool is_idle(const struct tunnel *tunnel)
 {
-    return tunnel->is_open && turns_is_idle(&tunnel->turns) &&
-           !relay_is_backed_up(&tunnel->relay, SIDE_CLIENT) &&
+    return turns_is_idle(&tunnel->turns) && !relay_is_backed_up(&tunnel->relay, SIDE_CLIENT) &&
            !relay_is_backed_up(&tunnel->relay, SIDE_ORIGIN);
+}
+
+static void note_activity(struct tunnel *tunnel)
+{
+    struct idlers *idlers = &tunnel->tunnels->proxy->idlers;
+    idler_set(idlers, &tunnel->idler, false);
+    idler_set(idlers, &tunnel->idler, is_idle(tunnel));
+}
+
+static void make_way(struct idler *idler)
+{
+    tunnel_end(CONTAINER_OF(idler, struct tunnel, idler), NULL);
 }
 
 void tunnel_advance(struct tunnel *tunnel)
 {
     log_lost_wait(tunnel);
     struct fault fault;
-    bool is_counted = tunnel->is_open && tunnel->counting != COUNTING_NOTHING;
+    bool is_counted = tunnel->counting != COUNTING_NOTHING;
     if (is_counted && !counting_advance(tunnel, &fault))
         tunnel_end(tunnel, &fault);
     else if (tunnel->relay.is_over || (waiting_ticket(tunnel) && client_has_left(tunnel)) ||
              (tunnel->tunnels->proxy->draining && is_idle(tunnel)))
         tunnel_end(tunnel, NULL);
+    else
+        note_activity(tunnel);
 }
 
 /* The relay's hooks. */
@@ -148,19 +146,22 @@ static const struct relay_hooks hooks = {inspect, may_skip, on_change};
 
 /* The beginning. */
 
-/* Takes over the stream and the buffer, unless it returns NULL for lack of memory. */
+/* Takes over the streams and the buffers, unless it returns NULL for lack of memory. */
 static struct tunnel *tunnel_new(struct tunnels *tunnels, const char *host, struct stream *client,
-                                 struct buffer *early)
+                                 struct buffer *from_client, struct stream *origin,
+                                 struct buffer *from_origin)
 {
     size_t host_size = strlen(host) + 1;
     struct tunnel *tunnel = calloc(1, sizeof *tunnel + host_size);
     if (!tunnel)
         return NULL;
     tunnel->tunnels = tunnels;
+    tunnel->idler.close = make_way;
     memcpy(tunnel->host, host, host_size);
     relay_init(&tunnel->relay, &tunnels->commons, &hooks);
-    relay_attach(&tunnel->relay, SIDE_CLIENT, client, early);
-    descriptors_count(1);
+    relay_attach(&tunnel->relay, SIDE_CLIENT, client, from_client);
+    relay_attach(&tunnel->relay, SIDE_ORIGIN, origin, from_origin);
+    descriptors_count(2);
 
     DL_APPEND(tunnels->all, tunnel);
     report_gauge(GAUGE_TUNNELS, 1);
@@ -168,51 +169,43 @@ static struct tunnel *tunnel_new(struct tunnels *tunnels, const char *host, stru
     return tunnel;
 }
 
-void tunnel_attach_origin(struct tunnel *tunnel, struct stream *origin, struct buffer *early)
+/* The tunnel's first turn may be waiting too, and an abort may finish no ticket but its own. */
+static void on_permit_abort(struct ticket *ticket, const struct fault *fault)
 {
-    relay_attach(&tunnel->relay, SIDE_ORIGIN, origin, early);
-    descriptors_count(1);
+    struct tunnel *tunnel = CONTAINER_OF(ticket, struct permit, ticket)->holder;
+    if (ticket_is_live(&tunnel->ticket))
+        ticket_finish(ticket, OUTCOME_OK);
+    else
+        tunnel_end(tunnel, fault);
 }
 
-void tunnels_connect(struct tunnels *tunnels, const struct caller *caller,
-                     const struct authority *target, const char *via, struct stream *client,
-                     struct buffer *early, struct stream *origin)
+bool tunnels_open(struct tunnels *tunnels, struct permit *permit, const char *host,
+                  struct stream *client, struct buffer *early, struct stream *origin)
 {
-    char text[AUTHORITY_TEXT_SIZE];
-    const char *host = authority_host(target, text);
-    struct tunnel *tunnel = tunnel_new(tunnels, host, client, early);
-    if (!tunnel) {
-        if (origin)
-            stream_close(origin);
-        else
-            refuse(client, &fault_no_memory);
-        stream_close(client);
-        buffer_free(early);
-        return;
-    }
-    bool for_life = config_host_policy(tunnels->proxy->config, host).count == COUNT_CONNECTIONS;
+    static const struct ticket_events permit_events = {.on_abort = on_permit_abort};
+    struct tunnel *tunnel = tunnel_new(tunnels, host, client, early, origin, NULL);
+    if (!tunnel)
+        return false;
+    bool for_life = permit->ticket.call.ask.kind == CALL_CONNECTION;
     tunnel->counting = for_life ? COUNTING_LIFE : COUNTING_TURNS;
-    tunnel->caller = *caller;
-    tunnel->was_answered = origin != NULL;
+    tunnel->caller = permit->caller;
+    tunnel->permit = permit;
+    permit->holder = tunnel;
+    permit->ticket.events = &permit_events;
     counting_init(tunnel);
-    opening_begin(tunnel, target, via, origin);
+    return true;
 }
 
 void tunnels_join(struct tunnels *tunnels, struct stream *client, struct buffer *from_client,
                   struct stream *origin, struct buffer *from_origin)
 {
-    struct tunnel *tunnel = tunnel_new(tunnels, "an upgraded connection", client, from_client);
-    if (!tunnel) {
-        socket_reset(client->fd);
-        stream_close(client);
-        stream_close(origin);
-        buffer_free(from_client);
-        buffer_free(from_origin);
+    if (tunnel_new(tunnels, "an upgraded connection", client, from_client, origin, from_origin))
         return;
-    }
-    tunnel->counting = COUNTING_NOTHING;
-    tunnel->is_open = true;
-    tunnel_attach_origin(tunnel, origin, from_origin);
+    stream_reset(client);
+    stream_close(client);
+    stream_close(origin);
+    buffer_free(from_client);
+    buffer_free(from_origin);
 }
 
 /* All of a worker's tunnels. */
@@ -234,6 +227,11 @@ void tunnels_free(struct tunnels *tunnels)
     assert(!tunnels->all);
     relay_commons_destroy(&tunnels->commons);
     free(tunnels);
+}
+
+struct relay_commons *tunnels_relay_commons(struct tunnels *tunnels)
+{
+    return &tunnels->commons;
 }
 
 void tunnels_drain(struct tunnels *tunnels)

@@ -4,21 +4,26 @@
 
 #include "base/buffer.h"
 #include "base/stream.h"
-#include "proxy/proxy.h"
+#include "proxy/ticket.h"
 
 struct tunnels *tunnels_new(struct proxy *proxy);
 void tunnels_free(struct tunnels *tunnels);
 
-#define TUNNEL_ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
+struct relay_commons *tunnels_relay_commons(struct tunnels *tunnels);
 
-/*
- * Serves a CONNECT that the client may make. Takes over the client's socket and the bytes that
- * followed the head; copies the rest. `via` is for dial_start. `origin` is NULL unless the CONNECT
- * has been answered; then it is taken over too, and is dialled if it has no descriptor.
+/* The call under which an origin was dialled: a place in the dial window, or a connection's slot.
+ * It cannot move while it is live, so it has a block of its own and passes from holder to holder.
  */
-void tunnels_connect(struct tunnels *tunnels, const struct caller *caller,
-                     const struct authority *target, const char *via, struct stream *client,
-                     struct buffer *early, struct stream *origin);
+struct permit {
+    struct ticket ticket;
+    struct caller caller;
+    void *holder;
+};
+
+/* Relays a CONNECT that has been answered. Takes over the permit, the streams and the client's
+ * first bytes, unless it fails for lack of memory. */
+bool tunnels_open(struct tunnels *tunnels, struct permit *permit, const char *host,
+                  struct stream *client, struct buffer *early, struct stream *origin);
 
 /* Relays an upgraded connection without counting it. Takes over the streams and the buffers. */
 void tunnels_join(struct tunnels *tunnels, struct stream *client, struct buffer *from_client,

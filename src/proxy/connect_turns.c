@@ -47,7 +47,7 @@ static void report_ticket(struct tunnel *tunnel, const struct ticket *ticket, en
     struct call_record record = ticket_record(ticket);
     record.host = tunnel->host;
     record.outcome = outcome;
-    record.status = tunnel->is_open ? 200 : outcomes[outcome].status;
+    record.status = 200;
     record.bytes_up = take_carried(tunnel, SIDE_CLIENT);
     record.bytes_down = take_carried(tunnel, SIDE_ORIGIN);
     report_call(&record);
@@ -69,10 +69,6 @@ static void finish_call(struct tunnel *tunnel, enum outcome outcome)
 static void on_start(struct ticket *ticket)
 {
     struct tunnel *tunnel = CONTAINER_OF(ticket, struct tunnel, ticket);
-    if (tunnel->counting == COUNTING_LIFE) {
-        opening_dial(tunnel);
-        return;
-    }
     turns_admitted(&tunnel->turns, clock_now());
     tunnel_advance(tunnel);
 }
@@ -131,7 +127,7 @@ static void recount(struct tunnel *tunnel)
 static bool carry_out(struct tunnel *tunnel, unsigned decisions, struct fault *fault)
 {
     if (tunnel->counting == COUNTING_LIFE)
-        decisions &= DECIDE_LEARN | DECIDE_SUBMIT | DECIDE_END_DIAL;
+        decisions &= DECIDE_LEARN | DECIDE_SUBMIT;
     if (decisions & (DECIDE_LEARN | DECIDE_SUBMIT | DECIDE_RECOUNT))
         refresh_habits(tunnel, decisions & DECIDE_LEARN);
     if (decisions & DECIDE_RELEASE && call_is_live(&tunnel->ticket.call))
@@ -141,7 +137,7 @@ static bool carry_out(struct tunnel *tunnel, unsigned decisions, struct fault *f
     if (decisions & DECIDE_HURRY)
         ticket_hurry(&tunnel->ticket);
     if (decisions & DECIDE_END_DIAL)
-        opening_free(tunnel);
+        tunnel_drop_permit(tunnel);
     return !(decisions & DECIDE_SUBMIT) || submit(tunnel, fault);
 }
 
@@ -174,10 +170,6 @@ void counting_init(struct tunnel *tunnel)
     /* After a stall, bytes that arrived in time are read before their silence is judged. */
     ev_set_priority(&tunnel->timer, -1);
     tunnel->timer_due = NEVER;
-}
-
-void counting_open(struct tunnel *tunnel)
-{
     turns_init(&tunnel->turns, clock_now());
     refresh_habits(tunnel, false);
 }
@@ -195,8 +187,7 @@ void counting_end(struct tunnel *tunnel, enum outcome outcome)
         report_carried(tunnel);
     } else {
         /* A tunnel that never had a call of its own is reported as one. */
-        bool has_permit = tunnel->opening && tunnel->counting == COUNTING_TURNS;
-        struct ticket *ticket = has_permit ? &tunnel->opening->permit : &tunnel->ticket;
+        struct ticket *ticket = tunnel->permit ? &tunnel->permit->ticket : &tunnel->ticket;
         ticket_finish(ticket, outcome);
         report_ticket(tunnel, ticket, outcome);
     }

@@ -15,7 +15,7 @@ static const char *host_of(const struct exchange *exchange, char host[AUTHORITY_
 const struct authority *exchange_target(const struct exchange *exchange)
 {
     const struct session *session = exchange->session;
-    return session->is_inspected ? session->tunnel_target
+    return session->is_inspected ? &session->inspected->route.target
                                  : &request_head(exchange->request)->target.authority;
 }
 
@@ -117,7 +117,6 @@ static void on_end(void *owner, bool delivered)
     forward_stop(exchange, exchange->outcome);
     if (exchange->is_reported)
         report(exchange);
-    leaf_release(exchange->leaf);
     free(exchange);
 }
 

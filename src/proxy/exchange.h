@@ -21,8 +21,6 @@ struct exchange {
     struct upgrade *upgrade;
     struct switched *switched; /* the origin's end after a 101, until the client's comes */
 
-    struct leaf *leaf; /* for a CONNECT that is to be inspected */
-
     bool has_target;  /* the head is valid and names an origin */
     bool is_reported; /* not so a page, nor a CONNECT that has become a tunnel */
     bool will_retry;

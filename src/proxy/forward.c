@@ -209,9 +209,10 @@ static bool place_order(struct exchange *exchange)
     const char *via = via_chain(&fields.list, head->is_http_1_0, &hops);
     request_fields_forward(&fields, head, own_hop(exchange, head->is_http_1_0));
     if (choose_pool(session, &fields.list)) {
-        struct route route =
-            caller_route(&session->caller, exchange_target(exchange), session->is_inspected);
-        route.secure = session->is_inspected || head->target.secure;
+        struct route route = session->is_inspected
+                                 ? session->inspected->route
+                                 : caller_route(&session->caller, exchange_target(exchange), false);
+        route.secure |= head->target.secure;
         const struct outgoing outgoing = {&route,        head,    &fields.list, via,
                                           session->pool, &events, exchange};
         if (head->is_websocket)

@@ -1,14 +1,16 @@
 libheadgate_a_SOURCES += \
+	src/proxy/bridge.c src/proxy/bridge.h \
 	src/proxy/connect.c src/proxy/connect.h \
-	src/proxy/connect_dial.c \
 	src/proxy/connect_private.h \
 	src/proxy/connect_turns.c \
+	src/proxy/credentials.c src/proxy/credentials.h \
 	src/proxy/errand.c src/proxy/errand.h \
 	src/proxy/exchange.c src/proxy/exchange.h \
 	src/proxy/forward.c \
+	src/proxy/lifecycle.c src/proxy/lifecycle.h \
 	src/proxy/local.c \
+	src/proxy/opening.c src/proxy/opening.h \
 	src/proxy/password.c \
-	src/proxy/preamble.c src/proxy/preamble.h \
 	src/proxy/proxy.c src/proxy/proxy.h \
 	src/proxy/reception.c \
 	src/proxy/session.c src/proxy/session.h \

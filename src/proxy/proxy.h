@@ -1,6 +1,7 @@
 /* One worker's proxy: both sides, and all that is under way between them. It has one thread. */
 #pragma once
 
+#include "base/idlers.h"
 #include "base/loop.h"
 #include "base/outcome.h"
 #include "config/config.h"
@@ -24,7 +25,9 @@ struct proxy {
     struct inbound *inbound;
     struct upstream *upstream;
     struct tunnels *tunnels;
-    struct preamble *preambles;
+    struct tenant *tenants;
+    struct opening *seekers; /* the openings that need a finding on their origin */
+    struct idlers idlers;
     struct ticket *tickets; /* every call that waits or runs */
     struct login logins[64];
 
@@ -45,25 +48,16 @@ struct route caller_route(const struct caller *caller, const struct authority *t
 
 extern const struct fault fault_stopping;
 
-/* The proxy must be zeroed, but for `users`. */
-bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admission,
-                struct issuer *issuer, struct config *config, struct task *on_unused);
-/* It must have no users. */
-void proxy_destroy(struct proxy *proxy);
-void proxy_configure(struct proxy *proxy, struct config *config);
-
 /* Whatever needs the worker to go on holds the proxy. proxy_hold may be called on any thread. */
 void proxy_hold(struct proxy *proxy);
 void proxy_release(struct proxy *proxy);
 
-/* Serves a new client connection, and takes over one hold for it. */
-void proxy_adopt(struct proxy *proxy, int fd, const struct endpoint *client,
-                 const struct endpoint *listener);
+/* Something that holds the proxy, and must hear when that stops. */
+struct tenant {
+    void (*drain)(struct tenant *tenant); /* may be NULL */
+    void (*abandon)(struct tenant *tenant);
+    struct tenant *prev, *next;
+};
 
-/* Ends the waiting and running calls of one host, or with NULL of all. */
-void proxy_cancel(struct proxy *proxy, const char *host);
-
-/* Closes each connection and tunnel once it is idle. */
-void proxy_drain(struct proxy *proxy);
-/* Answers what is left with 503 and closes everything. */
-void proxy_abandon(struct proxy *proxy);
+void tenant_enter(struct proxy *proxy, struct tenant *tenant);
+void tenant_leave(struct proxy *proxy, struct tenant *tenant);

@@ -1,8 +1,8 @@
 #include "base/descriptors.h"
 #include "config/access.h"
-#include "proxy/connect.h"
+#include "proxy/credentials.h"
 #include "proxy/exchange.h"
-#include "proxy/preamble.h"
+#include "proxy/opening.h"
 #include "proxy/via.h"
 
 #include <string.h>
@@ -68,19 +68,6 @@ static bool may_go(const struct exchange *exchange, struct fault *fault)
     return !refusal || fault_set(fault, OUTCOME_DENIED, "%s", refusal);
 }
 
-static void accept_connect(struct exchange *exchange)
-{
-    struct proxy *proxy = exchange->session->proxy;
-    const struct authority *target = exchange_target(exchange);
-    char host[AUTHORITY_TEXT_SIZE];
-    struct fault fault;
-    if (config_host_policy(proxy->config, authority_host(target, host)).inspect == INSPECT_ALWAYS &&
-        !(exchange->leaf = issuer_leaf(proxy->issuer, target, time(NULL), &fault)))
-        exchange_fail(exchange, &fault);
-    else
-        request_take_socket(exchange->request);
-}
-
 void reception_route(struct exchange *exchange)
 {
     const struct request_head *head = request_head(exchange->request);
@@ -95,7 +82,7 @@ void reception_route(struct exchange *exchange)
              descriptors_are_short())
         exchange_fail(exchange, &fault_no_descriptors);
     else if (head->target.form == TARGET_AUTHORITY)
-        accept_connect(exchange);
+        request_take_socket(exchange->request);
     else
         forward_begin(exchange);
 }
@@ -107,14 +94,16 @@ void reception_connect(struct exchange *exchange, struct stream *client, struct 
     struct request_fields fields;
     request_get_fields(exchange->request, &fields);
     struct buffer hops = {0};
-    const char *via = via_chain(&fields.list, request_head(exchange->request)->is_http_1_0, &hops);
-    const struct authority *target = exchange_target(exchange);
-    if (exchange->leaf)
-        preamble_begin(session->proxy, &session->caller, target, via, exchange->leaf, client,
-                       early);
-    else
-        tunnels_connect(session->proxy->tunnels, &session->caller, target, via, client, early,
-                        NULL);
-    exchange->leaf = NULL;
+    struct credentials credentials;
+    credentials_read(fields_find(&fields.list, "Proxy-Authorization"), &credentials);
+    const struct connect_request request = {
+        .caller = &session->caller,
+        .target = exchange_target(exchange),
+        .via = via_chain(&fields.list, request_head(exchange->request)->is_http_1_0, &hops),
+        .mark = credentials.mark,
+        .user_agent = fields_find(&fields.list, "User-Agent"),
+    };
+    opening_begin(session->proxy, &request, client, early);
+    credentials_wipe(&credentials);
     buffer_free(&hops);
 }

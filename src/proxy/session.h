@@ -5,19 +5,30 @@
 #include "inbound/inbound.h"
 #include "proxy/proxy.h"
 
+/* What an inspected connection has beyond a plain one. */
+struct inspected {
+    struct route route;  /* that its CONNECT and its hello named */
+    struct stream spare; /* the connection on which the origin was verified, until it is used */
+    nanos spare_expiry;
+};
+
 struct session {
     struct proxy *proxy;
     struct caller caller;
     unsigned generation; /* of the settings that `caller` reflects */
     struct private_pool *pool;
     bool is_inspected;
-    struct authority tunnel_target[]; /* if so, the one that its CONNECT named */
+    struct inspected inspected[]; /* if so */
 };
 
-/* Takes over the socket and, for a tunnel to `inspected`, `tls`. Both are NULL otherwise. */
-void session_open(struct proxy *proxy, int fd, const struct caller *caller,
-                  const struct authority *inspected, struct tls *tls);
+/* These take over the streams. `spare` may have no descriptor. */
+void session_open(struct proxy *proxy, const struct caller *caller, struct stream *client);
+void session_open_inspected(struct proxy *proxy, const struct caller *caller,
+                            const struct route *route, struct stream *client, struct stream *spare);
 void session_close(struct session *session);
+
+/* False unless it has one that is still good. */
+bool session_take_spare(struct session *session, struct stream *spare);
 
 /* Takes on what a reload has changed about its listener. */
 void session_refresh(struct session *session);

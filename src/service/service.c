@@ -123,16 +123,16 @@ static bool obtain_ca(struct service *service, const struct config *config,
     struct ca ca;
     char directory[PATH_MAX];
     snprintf(error->text, sizeof error->text, "cannot make the keys for inspection");
-    if (service->options.has_own_ca) {
-        if (ca_generate(&ca, time(NULL)))
-            return issuer_set_ca(service->issuer, &ca);
+    if (!service->options.has_own_ca) {
+        if (!ca_store_directory(config, directory, error) || !ca_store_open(directory, &ca, error))
+            return false;
+        log_line(LOG_INFO, "the inspection CA is in %s", directory);
+    } else if (!ca_generate(&ca, time(NULL))) {
         ca_free(&ca);
         return false;
     }
-    if (!ca_store_directory(config, directory, error) || !ca_store_open(directory, &ca, error))
-        return false;
-    log_line(LOG_INFO, "the inspection CA is in %s", directory);
-    return issuer_set_ca(service->issuer, &ca);
+    issuer_set_ca(service->issuer, &ca);
+    return true;
 }
 
 /* Nobody has asked for automatic inspection, so the daemon would rather go without than stop. */
@@ -265,7 +265,7 @@ static struct service *service_new(struct loop *loop, struct config *config,
         .config = config_hold(config),
         .first_config = config_hold(config),
         .admission = admission_new(loop, config),
-        .issuer = issuer_new(),
+        .issuer = issuer_new(options->has_own_ca),
         .drained.run = on_drained,
         .became_busy.run = on_busy,
         .became_idle.run = on_idle,

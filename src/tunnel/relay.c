@@ -239,10 +239,8 @@ static void pass_ends_on(struct relay *relay)
     struct relay_end *ends = relay->ends;
     relay->is_over = is_spent(&ends[SIDE_CLIENT]) && is_spent(&ends[SIDE_ORIGIN]);
     for (enum side side = 0; side < SIDE_COUNT && !relay->is_over; side++) {
-        if (is_spent(&ends[side]) && !ends[side].end_is_passed_on) {
-            shutdown(ends[other_side(side)].stream.fd, SHUT_WR);
-            ends[side].end_is_passed_on = true;
-        }
+        if (is_spent(&ends[side]) && !ends[side].end_is_passed_on)
+            ends[side].end_is_passed_on = stream_finish(&ends[other_side(side)].stream);
     }
 }
 
@@ -274,7 +272,7 @@ static void watch(struct relay *relay, enum side side)
 {
     struct relay_end *end = &relay->ends[side];
     const struct relay_end *other = &relay->ends[other_side(side)];
-    bool is_emptying = other->error && is_spent(other) && !other->end_is_passed_on;
+    bool is_emptying = is_spent(other) && !other->end_is_passed_on;
     bool writes = relay_is_backed_up(relay, other_side(side)) || is_emptying;
     bool reads = wants_to_read(end);
     int events = (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0);
@@ -409,7 +407,7 @@ void relay_close(struct relay *relay, bool reset)
         ev_io_stop(commons->loop->ev, &end->watcher);
         hangups_forget(&commons->hangups, &end->hangup, end->stream.fd);
         if (reset)
-            socket_reset(end->stream.fd);
+            stream_reset(&end->stream);
         stream_close(&end->stream);
     }
 }

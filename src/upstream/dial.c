@@ -47,7 +47,8 @@ static void tls_close(struct stream *stream)
 }
 
 /* libcurl holds the TLS session, so its handle lives as long as the stream. */
-static const struct stream_layer tls_layer = {tls_receive, tls_send, tls_close};
+static const struct stream_layer tls_layer = {
+    .receive = tls_receive, .send = tls_send, .close = tls_close};
 
 static void on_end(struct attempt *attempt, const struct fault *fault)
 {

@@ -9,6 +9,7 @@ libheadgate_a_SOURCES += \
 	src/upstream/outgoing.h \
 	src/upstream/private.h \
 	src/upstream/sockets.c src/upstream/sockets.h \
+	src/upstream/probe.c src/upstream/probe.h \
 	src/upstream/transfer.c src/upstream/transfer.h \
 	src/upstream/transfer_flow.c src/upstream/transfer_private.h \
 	src/upstream/trust.c src/upstream/trust.h \

@@ -238,7 +238,7 @@ struct socket *sockets_vet(struct upstream *upstream, CURL *easy, struct socket 
     HASH_FIND(by_ends, upstream->sockets.by_ends, &ends, sizeof ends, socket);
     if (!socket || !(has_unread_bytes(socket) || has_old_trust(socket)))
         return socket;
-    socket_reset(socket->fd);
+    stream_reset(&(struct stream){.fd = socket->fd});
     /* Its port is free for the next connection. */
     forget(socket);
     return NULL;

@@ -17,6 +17,13 @@ static X509_STORE *load_roots(const char *ca_file)
     return NULL;
 }
 
+X509_STORE *trust_roots(struct upstream *upstream)
+{
+    if (!upstream->roots)
+        upstream->roots = load_roots(upstream->config->upstream.ca_file);
+    return upstream->roots;
+}
+
 /* Resuming a session verifies nothing, so one from before a reload is not offered. */
 static void drop_old_session(const SSL *tls, int step, int result UNUSED)
 {
@@ -33,9 +40,7 @@ static void drop_old_session(const SSL *tls, int step, int result UNUSED)
 static CURLcode lend_roots(CURL *easy UNUSED, void *tls, void *context)
 {
     struct upstream *upstream = context;
-    if (!upstream->roots)
-        upstream->roots = load_roots(upstream->config->upstream.ca_file);
-    if (!upstream->roots)
+    if (!trust_roots(upstream))
         return CURLE_SSL_CACERT_BADFILE;
     SSL_CTX_set1_cert_store(tls, upstream->roots);
     SSL_CTX_set_session_id_context(tls, (const unsigned char *)&upstream->generation,

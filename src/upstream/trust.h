@@ -3,6 +3,8 @@
 
 #include "upstream/private.h"
 
+/* NULL if they cannot be loaded. */
+X509_STORE *trust_roots(struct upstream *upstream);
 void trust_set_up(struct upstream *upstream, CURL *easy);
 /* The next TLS connection loads them again. */
 void trust_forget(struct upstream *upstream);

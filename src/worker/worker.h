@@ -1,7 +1,7 @@
 /* One thread with one loop and one proxy. Every function here is for the main thread. */
 #pragma once
 
-#include "proxy/proxy.h"
+#include "proxy/lifecycle.h"
 
 struct worker;
 

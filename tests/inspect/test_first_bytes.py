@@ -38,8 +38,8 @@ def test_only_the_chosen_hosts_are_inspected(headgate, http_origin, ca, network)
     assert seen == {"www.a.test": False, "pinned.a.test": True, "b.test": True}
 
 
-def test_a_name_that_gnutls_would_refuse_stays_opaque(proxy, http_origin, ca, network):
-    assert shows_own_certificate(proxy, http_origin(name="a_b.test", tls=ca.server_context()), ca)
+def test_a_name_with_an_underscore_is_inspected(proxy, http_origin, ca, network):
+    assert not shows_own_certificate(proxy, http_origin(name="a_b.test", tls=ca.server_context()), ca)
 
 
 def test_a_reload_can_begin_inspection(headgate, http_origin, ca):
@@ -51,8 +51,8 @@ def test_a_reload_can_begin_inspection(headgate, http_origin, ca):
 
 @pytest.mark.parametrize("first", [
     b"SSH-2.0-client\r\n", b"GET / HTTP/1.1\r\n\r\n", b"x", b"\x16\x03\x01\x00\x04\x02\0\0\0",
-    client_hello("h2"), client_hello("imap"),
-], ids=["SSH", "HTTP", "one byte", "no hello", "only h2", "IMAP"])
+    client_hello("imap"),
+], ids=["SSH", "HTTP", "one byte", "no hello", "IMAP"])
 @pytest.mark.parametrize("is_early", [False, True], ids=["after the 200", "with the CONNECT"])
 def test_anything_else_passes_untouched(proxy, raw_origin, first, is_early):
     origin = raw_origin()
@@ -64,13 +64,6 @@ def test_anything_else_passes_untouched(proxy, raw_origin, first, is_early):
     assert upstream.read(len(first)) == first
     upstream.send("answer").close()
     assert client.read_to_end() == b"answer"
-
-
-def test_a_client_of_http2_alone_meets_the_origin_itself(proxy, tls_origin, ca):
-    origin, context = tls_origin("Go"), ca.client_context()
-    context.set_alpn_protocols(["h2"])
-    wire = proxy.tunnel(origin.authority).start_tls(context, "127.0.0.1")
-    assert wire.socket.selected_alpn_protocol() == "h2"
 
 
 def test_an_origin_that_speaks_first_is_heard(proxy, raw_origin):

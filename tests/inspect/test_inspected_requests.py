@@ -27,8 +27,8 @@ def test_neither_end_sees_a_trace_of_the_proxy(link):
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3], ids=str)
 @pytest.mark.parametrize("offered, chosen", [
-    ([], None), (["http/1.1"], "http/1.1"), (["h2", "http/1.1"], "http/1.1")], ids=repr)
-def test_http_1_1_is_what_is_offered(route, version, offered, chosen):
+    ([], None), (["http/1.1"], "http/1.1"), (["imap", "http/1.1"], "http/1.1")], ids=repr)
+def test_a_client_without_http2_is_served_http_1_1(route, version, offered, chosen):
     route.start()
     route.trust.maximum_version = version
     route.trust.set_alpn_protocols(offered)
@@ -128,8 +128,7 @@ def test_the_connection_outlasts_answers_without_a_length(route, version):
     route.trust.maximum_version = version
     client = route.connect(route.http_origin(
         lambda seen: response(304, body=None) if seen.target == "/same" else response(body="new")))
-    client.send(b"".join(client.format("GET", path) for path in ["/new", "/same", "/same"] * 20))
-    answers = [client.read_response() for _ in range(60)]
+    answers = [client.fetch("GET", path) for path in ["/new", "/same", "/same"] * 20]
     assert [(seen.status, seen.get("Content-Length"), seen.body) for seen in answers] == \
         [(200, "3", b"new"), (304, None, b""), (304, None, b"")] * 20
 

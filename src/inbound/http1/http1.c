@@ -1,0 +1,231 @@
+#include "inbound/http1/http1.h"
+
+#include "base/log.h"
+#include "inbound/http1/steps.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum {
+    EVENTS_AT_ONCE = 128,
+    LARGEST_SMALL_HEAD = 4 * KIB,
+};
+
+/* Who reads the next request. */
+
+enum arrival {
+    ARRIVAL_NOTHING,
+    ARRIVAL_END,
+    ARRIVAL_CONNECT,
+    ARRIVAL_SMALL, /* one short GET, and no more */
+    ARRIVAL_OTHER,
+};
+
+static enum arrival look_ahead(const struct http1 *http1)
+{
+    static struct log_throttle throttle;
+    char text[LARGEST_SMALL_HEAD];
+    ssize_t size = recv(http1->client.stream.fd, text, sizeof text - 1, MSG_PEEK);
+    if (size <= 0)
+        return size < 0 && errno == EAGAIN ? ARRIVAL_NOTHING : ARRIVAL_END;
+    text[size] = '\0';
+    if (strncmp(text, "CONNECT ", strlen("CONNECT ")) == 0)
+        return ARRIVAL_CONNECT;
+    if (strncmp(text, "GET ", strlen("GET ")) == 0 &&
+        response_head_length(text, (size_t)size) == (size_t)size)
+        return ARRIVAL_SMALL;
+    if (http1->stage == HTTP1_NEW && !http1->client.stream.layer &&
+        iscntrl((unsigned char)*text) && !isspace((unsigned char)*text))
+        log_throttled(&throttle, LOG_WARNING,
+                      "a client sent something other than an HTTP request; this is not a SOCKS or "
+                      "HTTPS proxy, so its URL must begin with http://");
+    return ARRIVAL_OTHER;
+}
+
+static void lend_to_library(struct http1 *http1, enum pool_size pool_size)
+{
+    struct client *client = &http1->client;
+    http1->lends_socket = http1_listen(http1);
+    if (http1->lends_socket &&
+        member_join(&http1->member, &client->inbound->http1->shards, client->stream.fd, pool_size))
+        http1_enter(http1, HTTP1_AWAITS_HEAD);
+    else
+        http1_destroy(http1);
+}
+
+/* For a connection that libmicrohttpd does not have. Returns whether anything had come. */
+static bool take_next_request(struct http1 *http1)
+{
+    enum arrival arrival = look_ahead(http1);
+    if (arrival == ARRIVAL_SMALL || arrival == ARRIVAL_OTHER)
+        lend_to_library(http1, arrival == ARRIVAL_SMALL ? POOL_SMALL : POOL_LARGE);
+    else if (arrival == ARRIVAL_CONNECT && intake_begin(http1))
+        connect_head_read(http1->request);
+    else if (arrival != ARRIVAL_NOTHING)
+        http1_destroy(http1);
+    return arrival != ARRIVAL_NOTHING;
+}
+
+/* A small pool might not hold the next request; parked, the connection can be given another. */
+static void wake_from_rest(struct http1 *http1)
+{
+    enum arrival arrival = http1->member.pool_size == POOL_SMALL ? look_ahead(http1) : ARRIVAL_SMALL;
+    if (arrival < ARRIVAL_CONNECT || arrival == ARRIVAL_SMALL || http1_bytes_ahead(http1) != 0 ||
+        !http1_park(http1))
+        member_resume(&http1->member);
+}
+
+/* Once used, libmicrohttpd's pool is resident in full; a parked connection has none. */
+static void end_rest(struct http1 *http1)
+{
+    int64_t ahead = http1_bytes_ahead(http1);
+    if (ahead == 0 && http1_park(http1))
+        return;
+    member_resume(&http1->member);
+    if (ahead > 0 || look_ahead(http1) >= ARRIVAL_CONNECT)
+        http1_enter(http1, HTTP1_AWAITS_HEAD);
+    else if (http1->has_hung_up)
+        http1_close(http1);
+    else
+        http1_enter(http1, HTTP1_IDLE);
+}
+
+/* Events. */
+
+static void on_suspended(struct member *member)
+{
+    struct http1 *http1 = CONTAINER_OF(member, struct http1, member);
+    if (http1->stage == HTTP1_RESTS)
+        http1_listen(http1);
+}
+
+static void on_gone(struct member *member)
+{
+    struct http1 *http1 = CONTAINER_OF(member, struct http1, member);
+    http1_end_request(http1, false);
+    if (http1->stage != HTTP1_PARKED || !http1_listen(http1))
+        http1_destroy(http1);
+}
+
+/* A client that has closed cannot be told from one that has only stopped sending. */
+static void on_hang_up(struct http1 *http1)
+{
+    http1->has_hung_up = true;
+    if (http1->stage != HTTP1_BUSY || !http1->request) {
+        http1_hasten(http1);
+        member_resume(&http1->member);
+    } else if (http1->request->base.head.target.form != TARGET_AUTHORITY) {
+        http1_close(http1);
+    }
+}
+
+static void on_events(struct http1 *http1, uint32_t events)
+{
+    struct http1_request *request = http1->request;
+    if (!http1->member.shard && (http1->stage == HTTP1_NEW || http1->stage == HTTP1_PARKED)) {
+        take_next_request(http1);
+        return;
+    }
+    if (!http1->member.shard && http1->stage == HTTP1_AWAITS_HEAD) {
+        connect_head_read(request);
+        return;
+    }
+    if (http1->polled == POLLED_FOR_BYTES && http1->stage == HTTP1_RESTS && events == EPOLLIN) {
+        wake_from_rest(http1);
+        return;
+    }
+    /* Else these bytes are not about to be read, and would be reported without end. */
+    if (http1->polled == POLLED_FOR_BYTES)
+        http1_watch(http1, 0);
+
+    if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR) && !(request && direct_lingers(request))) {
+        on_hang_up(http1);
+    } else if (request) {
+        loop_defer(http1->client.inbound->loop, &request->flush);
+    } else {
+        http1_watch(http1, 0);
+        member_resume(&http1->member);
+    }
+}
+
+static void on_poller(struct ev_loop *ev UNUSED, ev_io *poller, int events UNUSED)
+{
+    struct epoll_event ready[EVENTS_AT_ONCE];
+    int count = epoll_wait(poller->fd, ready, EVENTS_AT_ONCE, 0);
+    for (int i = 0; i < count; i++)
+        on_events(ready[i].data.ptr, ready[i].events);
+}
+
+static void close_client(struct client *client)
+{
+    http1_close(CONTAINER_OF(client, struct http1, client));
+}
+
+static void on_deadline(struct client *client)
+{
+    struct http1 *http1 = CONTAINER_OF(client, struct http1, client);
+    bool is_unread = http1->stage == HTTP1_NEW || http1->stage == HTTP1_PARKED;
+    if (http1->stage == HTTP1_RESTS)
+        end_rest(http1);
+    else if (is_unread && look_ahead(http1) >= ARRIVAL_CONNECT)
+        client_set_deadline(client, client->inbound->head_timeout);
+    else
+        http1_close(http1);
+}
+
+static void drain(struct client *client)
+{
+    struct http1 *http1 = CONTAINER_OF(client, struct http1, client);
+    if (http1->stage == HTTP1_NEW || http1->stage == HTTP1_AWAITS_HEAD)
+        http1_hasten(http1);
+    else if (http1->stage == HTTP1_RESTS || http1->stage == HTTP1_IDLE)
+        end_rest(http1);
+    else if (http1->stage == HTTP1_PARKED)
+        client_set_deadline(client, 0);
+}
+
+bool http1_adopt(struct inbound *inbound, struct stream *stream, void *caller)
+{
+    static const struct client_methods methods = {drain, on_deadline, close_client};
+    struct http1 *http1 = calloc(1, sizeof *http1);
+    if (!http1)
+        return false;
+    client_init(&http1->client, &methods, inbound, stream, caller);
+    http1_enter(http1, HTTP1_NEW);
+    if (!take_next_request(http1) && !http1_listen(http1))
+        http1_destroy(http1);
+    return true;
+}
+
+struct http1_commons *http1_commons_new(struct loop *loop)
+{
+    static const struct shard_events events = {intake_on_target, intake_on_step,
+                                               intake_on_completed, on_suspended, on_gone};
+    struct http1_commons *commons = malloc(sizeof *commons);
+    if (!commons)
+        return NULL;
+    commons->shards = (struct shards){.loop = loop, .events = &events};
+    commons->dead_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    ev_io_init(&commons->poller, on_poller, epoll_create1(EPOLL_CLOEXEC), EV_READ);
+    if (commons->dead_socket < 0 || commons->poller.fd < 0) {
+        http1_commons_free(commons);
+        return NULL;
+    }
+    ev_io_start(loop->ev, &commons->poller);
+    return commons;
+}
+
+void http1_commons_free(struct http1_commons *commons)
+{
+    shards_destroy(&commons->shards);
+    ev_io_stop(commons->shards.loop->ev, &commons->poller);
+    if (commons->poller.fd >= 0)
+        close(commons->poller.fd);
+    if (commons->dead_socket >= 0)
+        close(commons->dead_socket);
+    free(commons);
+}

@@ -1,0 +1,164 @@
+#include "inbound/http2/stream.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FRAME_HEADER_SIZE = 9,
+    /* While so many frames wait for the client, interim heads are dropped. */
+    MOST_QUEUED_FRAMES = 2048,
+};
+
+/* nghttp2 copies it, and puts the name in lower case. */
+static nghttp2_nv pair_of(const struct field *field)
+{
+    return (nghttp2_nv){(uint8_t *)field->name, (uint8_t *)field->value, field->name_length,
+                        field->value_length, NGHTTP2_NV_FLAG_NONE};
+}
+
+static bool submit_trailers(struct http2_stream *stream)
+{
+    size_t count = 0;
+    struct field field;
+    for (struct buffer rest = stream->base.trailers; field_unpack(&rest, &field);)
+        count++;
+    nghttp2_nv *pairs = malloc(count * sizeof *pairs);
+    if (!pairs)
+        return false;
+    count = 0;
+    for (struct buffer rest = stream->base.trailers; field_unpack(&rest, &field);)
+        pairs[count++] = pair_of(&field);
+    int error = nghttp2_submit_trailer(http2_of(stream)->session, stream->id, pairs, count);
+    free(pairs);
+    return error == 0;
+}
+
+/* Says how much of the body the next frame takes; send_data then copies that. */
+static ssize_t measure_data(nghttp2_session *session UNUSED, int32_t id UNUSED,
+                            uint8_t *unused UNUSED, size_t room, uint32_t *flags,
+                            nghttp2_data_source *source, void *context UNUSED)
+{
+    struct http2_stream *stream = source->ptr;
+    const struct request *request = &stream->base;
+    size_t size = MIN(room, buffer_size(&request->body));
+    *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+    if (size == buffer_size(&request->body) && request->reply == REPLY_FINISHED) {
+        bool has_trailers = buffer_size(&request->trailers) > 0;
+        *flags |= NGHTTP2_DATA_FLAG_EOF | (has_trailers ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
+        if (has_trailers && !submit_trailers(stream))
+            return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    } else if (size == 0) {
+        return request->reply == REPLY_CUT_SHORT ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE
+                                                 : NGHTTP2_ERR_DEFERRED;
+    }
+    return (ssize_t)size;
+}
+
+static int send_data(nghttp2_session *session UNUSED, nghttp2_frame *frame UNUSED,
+                     const uint8_t *header, size_t size, nghttp2_data_source *source, void *context)
+{
+    struct http2_stream *stream = source->ptr;
+    struct buffer *frames = &((struct http2 *)context)->frames;
+    size_t expected = MIN(buffer_size(&stream->base.body), FRAMES_AT_ONCE);
+    if (!buffer_reserve(frames, buffer_size(frames) < KIB ? expected + KIB : 0) ||
+        !buffer_append(frames, header, FRAME_HEADER_SIZE) ||
+        !buffer_append(frames, buffer_data(&stream->base.body), size))
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
+    reply_sent(&stream->base, size);
+    return buffer_size(frames) < FRAMES_AT_ONCE ? 0 : NGHTTP2_ERR_PAUSE;
+}
+
+static bool has_body(const struct request *request)
+{
+    return request->response->framing != FRAMING_NONE &&
+           (request->reply != REPLY_FINISHED || buffer_size(&request->body) > 0 ||
+            buffer_size(&request->trailers) > 0);
+}
+
+static void submit_head(struct http2_stream *stream, const struct response *head)
+{
+    nghttp2_session *session = http2_of(stream)->session;
+    nghttp2_nv *pairs = malloc((head->fields.count + 3) * sizeof *pairs);
+    if (!pairs) {
+        http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+        return;
+    }
+    const char status[] = {(char)('0' + head->status / 100), (char)('0' + head->status / 10 % 10),
+                           (char)('0' + head->status % 10), '\0'};
+    char length[sizeof "18446744073709551615"];
+    char date[DATE_SIZE];
+    size_t count = 0;
+    pairs[count++] = pair_of(&FIELD(":status", status));
+    for (size_t i = 0; i < head->fields.count; i++)
+        pairs[count++] = pair_of(&head->fields.at[i]);
+    if (response_needs_date(head, date))
+        pairs[count++] = pair_of(&FIELD("date", date));
+    if (head->has_length && head->status >= 200 && head->status != 204) {
+        snprintf(length, sizeof length, "%" PRIu64, head->length);
+        pairs[count++] = pair_of(&FIELD("content-length", length));
+    }
+
+    const nghttp2_data_provider body = {.source.ptr = stream, .read_callback = measure_data};
+    int result = head->status < 200
+                     ? nghttp2_submit_headers(session, NGHTTP2_FLAG_NONE, stream->id, NULL, pairs,
+                                              count, NULL)
+                     : nghttp2_submit_response(session, stream->id, pairs, count,
+                                               has_body(&stream->base) ? &body : NULL);
+    free(pairs);
+    if (result < 0)
+        http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+}
+
+/* The final head waits for the connection's next round of work, when its body may have come too. */
+void http2_reply_send_head(struct request *request, const struct response *head)
+{
+    struct http2_stream *stream = http2_stream_of(request);
+    if (head != request->response &&
+        nghttp2_session_get_outbound_queue_size(http2_of(stream)->session) < MOST_QUEUED_FRAMES)
+        submit_head(stream, head);
+    http2_stream_set_due(stream, true);
+}
+
+void http2_reply_advance(struct http2_stream *stream)
+{
+    nghttp2_session *session = http2_of(stream)->session;
+    if (stream->outlet == OUTLET_NONE && stream->base.response) {
+        stream->outlet = OUTLET_SENDS;
+        submit_head(stream, stream->base.response);
+    } else if (stream->outlet == OUTLET_SENDS) {
+        nghttp2_session_resume_data(session, stream->id);
+    } else if (stream->outlet == OUTLET_DELIVERED && reply_has_ended(&stream->base)) {
+        /* The rest of the request is not needed (RFC 9113, 8.1). */
+        http2_stream_reset(stream, NGHTTP2_NO_ERROR);
+    }
+}
+
+static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context UNUSED)
+{
+    struct http2_stream *stream = http2_stream_find(session, frame->hd.stream_id);
+    if (!stream || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
+        return 0;
+    stream->outlet = OUTLET_DELIVERED;
+    if (!nghttp2_session_get_stream_remote_close(session, stream->id))
+        http2_stream_set_due(stream, true);
+    return 0;
+}
+
+/* Else the stream would stay open, and its client would wait for ever. */
+static int on_frame_not_sent(nghttp2_session *session, const nghttp2_frame *frame, int error,
+                             void *context UNUSED)
+{
+    struct http2_stream *stream = http2_stream_find(session, frame->hd.stream_id);
+    if (stream && frame->hd.type == NGHTTP2_HEADERS && error == NGHTTP2_ERR_FRAME_SIZE_ERROR)
+        http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+    return 0;
+}
+
+void http2_reply_set_callbacks(nghttp2_session_callbacks *callbacks)
+{
+    nghttp2_session_callbacks_set_send_data_callback(callbacks, send_data);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
+    nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
+}
