@@ -11,11 +11,26 @@ AC_PROG_RANLIB
 AC_PROG_SED
 
 PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 libcurl >= 7.88.1 libconfig >= 1.5 libsystemd
-                           libnghttp2 hiredis jansson libcrypt libidn2 libssl libcrypto])
+                           libnghttp2 hiredis jansson libcares libcrypt libidn2 libssl libcrypto])
 AC_SEARCH_LIBS([ev_run], [ev], [], [AC_MSG_ERROR([libev is required])])
 AC_SEARCH_LIBS([u8_mbtoucr], [unistring], [], [AC_MSG_ERROR([libunistring is required])])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash is required])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
+
+dnl The daemon makes the same check when it starts.
+AC_MSG_CHECKING([whether this libcurl can be used])
+saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+CPPFLAGS="$CPPFLAGS -I$srcdir/src $DEPS_CFLAGS" LIBS="$DEPS_LIBS $LIBS"
+AC_RUN_IFELSE(
+  [AC_LANG_PROGRAM([[#include "upstream/libcurl_release.c"]],
+                   [[const char *reason = libcurl_unfitness();
+                     return reason && fputs(reason, stderr) != EOF;]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])
+   AC_MSG_ERROR([$(test -x conftest$EXEEXT && ./conftest$EXEEXT 2>&1 || test -x conftest$EXEEXT ||
+                   echo "a program that uses libcurl cannot be built: see config.log")])],
+  [AC_MSG_RESULT([unknown when cross-compiling])])
+CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

@@ -141,6 +141,15 @@ void loop_post(struct loop *loop, struct task *task)
     pthread_mutex_unlock(&loop->posted_lock);
 }
 
+void loop_recall(struct loop *loop, struct task *task)
+{
+    pthread_mutex_lock(&loop->posted_lock);
+    if (task->prev)
+        DL_DELETE(loop->posted, task);
+    task->prev = NULL;
+    pthread_mutex_unlock(&loop->posted_lock);
+}
+
 nanos loop_now(struct loop *loop)
 {
     unsigned iteration = ev_iteration(loop->ev);

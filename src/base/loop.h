@@ -38,8 +38,10 @@ void loop_destroy(struct loop *loop);
 void loop_defer(struct loop *loop, struct task *task);
 void loop_cancel(struct loop *loop, struct task *task);
 
-/* From any thread, while the loop exists. A posted task cannot be cancelled. */
+/* From any thread, while the loop exists. */
 void loop_post(struct loop *loop, struct task *task);
+/* On the loop's own thread: takes a posted task back, if it has not run. */
+void loop_recall(struct loop *loop, struct task *task);
 
 /* A moment in the present iteration of the loop: exact enough for time-outs, and read once in each.
  */

@@ -185,16 +185,17 @@ static void connect_to_next(struct link *link)
     connect_to(link, address_format(&link->addresses.list[link->next_address++], text));
 }
 
-static void on_looked_up(struct ev_loop *ev UNUSED, ev_async *bell, int events UNUSED)
+static void on_looked_up(void *owner, const struct addresses *found, const struct fault *fault)
 {
-    struct link *link = CONTAINER_OF(bell, struct link, looked_up);
-    link->addresses = lookup_end(link->lookup);
+    struct link *link = owner;
     link->lookup = NULL;
+    if (fault) {
+        link_fail(link, fault->cause);
+        return;
+    }
+    link->addresses = *found;
     link->next_address = 0;
-    if (link->addresses.count)
-        connect_to_next(link);
-    else
-        link_fail(link, link->addresses.error);
+    connect_to_next(link);
 }
 
 static void attempt(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
@@ -207,9 +208,9 @@ static void attempt(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSE
     } else if (link->next_address < link->addresses.count) {
         connect_to_next(link);
     } else {
-        link->lookup = lookup_start(server->name, link->loop, &link->looked_up);
+        link->lookup = lookup_start(link->loop, server->name, 60 * SECOND, on_looked_up, link);
         if (!link->lookup)
-            link_fail(link, "no thread could be started to look up its name");
+            link_fail(link, "out of memory");
     }
 }
 
@@ -218,8 +219,6 @@ void link_open(struct link *link)
     link->drop.run = drop;
     ev_init(&link->watchdog, on_silence);
     ev_init(&link->retry, attempt);
-    ev_async_init(&link->looked_up, on_looked_up);
-    ev_async_start(link->loop->ev, &link->looked_up);
     loop_set_timer(link->loop, &link->retry, 0);
 }
 
@@ -227,9 +226,8 @@ void link_close(struct link *link)
 {
     disconnect(link);
     if (link->lookup)
-        lookup_end(link->lookup);
+        lookup_cancel(link->lookup);
     link->lookup = NULL;
-    ev_async_stop(link->loop->ev, &link->looked_up);
     ev_timer_stop(link->loop->ev, &link->retry);
     loop_cancel(link->loop, &link->drop);
 }

@@ -6,7 +6,7 @@
 
 #include "base/loop.h"
 #include "config/redis_url.h"
-#include "fleet/lookup.h"
+#include "upstream/lookup.h"
 
 #include <hiredis/async.h>
 
@@ -49,7 +49,6 @@ struct link {
     ev_timer watchdog, retry;
 
     struct lookup *lookup;
-    ev_async looked_up;
     struct addresses addresses;
     unsigned next_address;
 

@@ -1,8 +1,7 @@
 libheadgate_a_SOURCES += \
 	src/fleet/fleet.c src/fleet/fleet.h \
 	src/fleet/ledger.c src/fleet/ledger.h \
-	src/fleet/link.c src/fleet/link.h \
-	src/fleet/lookup.c src/fleet/lookup.h
+	src/fleet/link.c src/fleet/link.h
 
 EMBEDDED += src/fleet/ledger.lua
 src/fleet/ledger.$(OBJEXT): src/fleet/ledger.lua.inc

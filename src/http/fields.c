@@ -1,6 +1,7 @@
 #include "http/fields.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Every byte of every head passes through one of these. */
@@ -169,6 +170,33 @@ bool fields_unpack(const struct buffer *packed, struct fields *fields)
     while (fields->count < MOST_FIELDS && field_unpack(&rest, &fields->at[fields->count]))
         fields->count++;
     return buffer_size(&rest) == 0;
+}
+
+static const char *copy_text(char **space, const char *text, size_t length)
+{
+    char *copy = *space;
+    *space = mempcpy(copy, text, length);
+    *(*space)++ = '\0';
+    return copy;
+}
+
+struct fields *fields_copy(const struct fields *fields)
+{
+    size_t size = sizeof *fields;
+    for (size_t i = 0; i < fields->count; i++)
+        size += sizeof(struct field) + fields->at[i].name_length + fields->at[i].value_length + 2;
+    struct fields *copy = malloc(size);
+    if (!copy)
+        return NULL;
+    *copy = (struct fields){(struct field *)(copy + 1), fields->count};
+    char *space = (char *)(copy->at + copy->count);
+    for (size_t i = 0; i < fields->count; i++) {
+        struct field *field = &copy->at[i];
+        *field = fields->at[i];
+        field->name = copy_text(&space, field->name, field->name_length);
+        field->value = copy_text(&space, field->value, field->value_length);
+    }
+    return copy;
 }
 
 bool fields_write(const struct fields *fields, struct buffer *out)

@@ -75,5 +75,8 @@ bool field_unpack(struct buffer *rest, struct field *field);
 /* Lists up to MOST_FIELDS of them, and returns whether that was all. */
 bool fields_unpack(const struct buffer *packed, struct fields *fields);
 
+/* One allocation, to be released with free(). NULL for lack of memory. */
+struct fields *fields_copy(const struct fields *fields);
+
 /* Appends "Name: value" lines. */
 bool fields_write(const struct fields *fields, struct buffer *out);

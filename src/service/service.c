@@ -8,6 +8,7 @@
 #include "inspect/issuer.h"
 #include "report/access_log.h"
 #include "service/listeners.h"
+#include "upstream/libcurl_release.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -285,6 +286,11 @@ static struct service *service_new(struct loop *loop, struct config *config,
 struct service *service_start(struct loop *loop, struct config *config,
                               const struct service_options *options, struct config_error *error)
 {
+    const char *unfitness = libcurl_unfitness();
+    if (unfitness) {
+        snprintf(error->text, sizeof error->text, "%s", unfitness);
+        return NULL;
+    }
     descriptors_raise_limit();
     signal(SIGPIPE, SIG_IGN);
 

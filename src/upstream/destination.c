@@ -2,7 +2,9 @@
 
 #include "config/access.h"
 
+#include <errno.h>
 #include <ifaddrs.h>
+#include <string.h>
 
 /* If the interfaces cannot be listed the answer is yes, which refuses. */
 static bool is_on_an_interface(const struct address *address)
@@ -75,4 +77,34 @@ bool destination_is_allowed(const struct config *config, const struct route *rou
         return fault_set(fault, OUTCOME_LOOP,
                          "the target is this proxy itself; to see its pages, bypass it (NO_PROXY)");
     return true;
+}
+
+const char *destination_parent(const struct config *config, const struct route *route)
+{
+    /* Node tunnels plain HTTP too. */
+    bool is_https = route->secure || (route->is_tunnel && route->target.port != 80);
+    return config_parent_for(config, &route->target, is_https);
+}
+
+bool routes_are_alike(const struct route *a, const struct route *b)
+{
+    return a->secure == b->secure && a->is_tunnel == b->is_tunnel &&
+           a->client_is_local == b->client_is_local && authority_equal(&a->target, &b->target) &&
+           strcmp(a->server_name, b->server_name) == 0;
+}
+
+void fault_set_unconnected(struct fault *fault, const struct authority *peer, int error)
+{
+    char text[AUTHORITY_TEXT_SIZE];
+    authority_format(peer, text);
+    if (error == EMFILE || error == ENFILE)
+        *fault = fault_no_descriptors;
+    else if (error == ENOMEM || error == ENOBUFS)
+        *fault = fault_no_memory;
+    else if (error == ETIMEDOUT)
+        fault_set(fault, OUTCOME_CONNECT_TIMEOUT,
+                  "connecting to %s timed out (see timeouts.connect)", text);
+    else
+        fault_set(fault, error == ECONNREFUSED ? OUTCOME_CONNECT_FAILED : OUTCOME_UNREACHABLE,
+                  "cannot connect to %s: %s", text, strerror(error));
 }

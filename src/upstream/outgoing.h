@@ -22,7 +22,7 @@ struct outgoing_events {
     void (*on_switch)(void *owner, struct stream *origin, struct buffer *pending);
 };
 
-/* Read only while the request is being started. */
+/* Read only while the request is being started, but for `head`, which lasts as the owner does. */
 struct outgoing {
     const struct route *route;
     const struct request_head *head;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/outcome.h"
-#include "upstream/name_caches.h"
-#include "upstream/sockets.h"
+#include "upstream/libcurl_names.h"
+#include "upstream/libcurl_sockets.h"
 #include "upstream/upstream.h"
 
 #include <curl/curl.h>
@@ -20,13 +20,9 @@ struct upstream {
     struct name_caches name_caches;
     X509_STORE *roots; /* loaded on first need */
 
-    struct transfer *spare, *orphans;
+    struct http1 *spare;
     unsigned spare_count;
+    struct http2_connection *http2_connections;
+    struct transfer *released; /* uploads that outlast their answers, the oldest first */
+    unsigned released_count;
 };
-
-/* Lets libcurl act on a socket, or on CURL_SOCKET_TIMEOUT, and ends the attempts that are done. */
-void upstream_act(struct upstream *upstream, int fd, int events);
-
-/* Frees the transfers that nobody owns. */
-void transfers_free_spare(struct upstream *upstream);
-void transfers_free_orphans(struct upstream *upstream);

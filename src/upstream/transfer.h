@@ -1,7 +1,8 @@
-/* One request and its response, carried by libcurl over a pooled connection. */
+/* One request and its response, carried over a pooled connection. */
 #pragma once
 
 #include "upstream/outgoing.h"
+#include "upstream/private_pool.h"
 
 struct transfer;
 
@@ -18,10 +19,7 @@ void transfer_end_upload(struct transfer *transfer, const struct fields *trailer
 /* The owner has room again. */
 void transfer_resume(struct transfer *transfer);
 
-/* After either, the owner hears nothing more. A released transfer still sends what it was given. */
+/* After either, the owner hears nothing more. A released transfer still sends what it was given,
+ * unless too many others do. */
 void transfer_cancel(struct transfer *transfer);
 void transfer_release(struct transfer *transfer);
-
-/* Connections for one client alone. It must outlive the transfers that use it. */
-struct private_pool *private_pool_new(void);
-void private_pool_free(struct private_pool *pool);

@@ -24,43 +24,46 @@ X509_STORE *trust_roots(struct upstream *upstream)
     return upstream->roots;
 }
 
-/* Resuming a session verifies nothing, so one from before a reload is not offered. */
-static void drop_old_session(const SSL *tls, int step, int result UNUSED)
+void trust_drop_old_session(const struct upstream *upstream, SSL *tls)
 {
     const SSL_SESSION *session = SSL_get_session(tls);
-    if (step != SSL_CB_HANDSHAKE_START || !session || !SSL_in_before(tls))
+    if (!session)
         return;
-    const struct upstream *upstream = SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls));
     unsigned size = 0;
     const unsigned char *mark = SSL_SESSION_get0_id_context(session, &size);
     if (size != sizeof upstream->generation || memcmp(mark, &upstream->generation, size) != 0)
-        SSL_set_session((SSL *)tls, NULL);
+        SSL_set_session(tls, NULL);
 }
 
-static CURLcode lend_roots(CURL *easy UNUSED, void *tls, void *context)
+bool trust_lend(struct upstream *upstream, SSL_CTX *tls)
 {
-    struct upstream *upstream = context;
     if (!trust_roots(upstream))
-        return CURLE_SSL_CACERT_BADFILE;
+        return false;
     SSL_CTX_set1_cert_store(tls, upstream->roots);
     SSL_CTX_set_session_id_context(tls, (const unsigned char *)&upstream->generation,
                                    sizeof upstream->generation);
-    SSL_CTX_set_app_data(tls, upstream);
-    SSL_CTX_set_info_callback(tls, drop_old_session);
-    /* A stream retries a write from its own backlog, not from the same buffer. */
-    SSL_CTX_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE);
-    return CURLE_OK;
+    return true;
 }
 
-/* libcurl takes one file, in place of the system's, and may parse it for each connection. */
-void trust_set_up(struct upstream *upstream, CURL *easy)
+/*
+ * libcurl takes one file, in place of the system's, and may parse it for each connection. Given
+ * none, 8.21 and builds with a fallback take their default. So it is given the least that it
+ * accepts: a revocation list that is empty, unsigned and never consulted.
+ */
+void trust_set_up(CURL *easy)
 {
+    static char nothing[] = "-----BEGIN X509 CRL-----\n"
+                            "MCQwGDAFBgMrZXAwABcNNzAwMTAxMDAwMDAwWjAFBgMrZXADAQA=\n"
+                            "-----END X509 CRL-----\n";
+    struct curl_blob blob = {nothing, sizeof nothing - 1, CURL_BLOB_NOCOPY};
     curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &blob);
+    curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, NULL);
+    curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO_BLOB, &blob);
     /* Else 7.88 would keep the first roots that it was lent, and use them for a day. */
     curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
-    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, lend_roots);
-    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, upstream);
 }
 
 void trust_forget(struct upstream *upstream)

@@ -1,6 +1,6 @@
 #include "upstream/upgrade.h"
 
-#include "upstream/attempt.h"
+#include "upstream/carrier.h"
 #include "upstream/dial.h"
 #include "upstream/head_reader.h"
 

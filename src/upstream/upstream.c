@@ -1,5 +1,7 @@
-#include "upstream/allocator.h"
 #include "upstream/attempt.h"
+#include "upstream/http1.h"
+#include "upstream/http2.h"
+#include "upstream/libcurl_allocator.h"
 #include "upstream/trust.h"
 
 #include <limits.h>
@@ -17,12 +19,18 @@ void upstream_global_cleanup(void)
     curl_global_cleanup();
 }
 
-void upstream_act(struct upstream *upstream, int fd, int events)
+/* Lets libcurl act on a socket, or on CURL_SOCKET_TIMEOUT, and ends the attempts that are done. */
+static void upstream_act(struct upstream *upstream, int fd, int events)
 {
     int count = 0;
     curl_multi_socket_action(upstream->multi, fd, events, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(upstream->multi, &count));)
         attempt_end(message->easy_handle, message->data.result);
+}
+
+static void on_socket(struct sockets *sockets, int fd, int events)
+{
+    upstream_act(CONTAINER_OF(sockets, struct upstream, sockets), fd, events);
 }
 
 static void on_kick(struct task *task)
@@ -50,7 +58,7 @@ static int set_timer(CURLM *multi UNUSED, long milliseconds, void *context)
 static int set_watch(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned UNUSED)
 {
     if (what == CURL_POLL_REMOVE) {
-        sockets_unwatch(context, fd);
+        sockets_watch(context, fd, 0);
         attempt_unwatched(easy);
     } else {
         sockets_watch(context, fd,
@@ -69,27 +77,23 @@ struct upstream *upstream_new(struct loop *loop, struct config *config)
     }
     upstream->loop = loop;
     upstream->multi = multi;
+    upstream->sockets = (struct sockets){.loop = loop, .on_ready = on_socket};
     upstream->kick.run = on_kick;
     ev_timer_init(&upstream->timer, on_timer, 0, 0);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(multi, CURLMOPT_TIMERDATA, upstream);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, set_watch);
-    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, upstream);
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)INT_MAX); /* see sockets.h */
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, &upstream->sockets);
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)INT_MAX); /* see libcurl_sockets.h */
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
-#if CURL_AT_LEAST_VERSION(8, 20, 0)
-    /* The look-up threads belong to the multi handle, whose end would wait for a stalled one. */
-    curl_multi_setopt(multi, CURLMOPT_QUICK_EXIT, 1L);
-    /* With its default, a few stalled names would hold up every other. */
-    curl_multi_setopt(multi, CURLMOPT_RESOLVE_THREADS_MAX, 1024L);
-#endif
     upstream_configure(upstream, config);
     return upstream;
 }
 
 static void forget_settings(struct upstream *upstream)
 {
-    transfers_free_spare(upstream);
+    http1_free_spare(upstream);
+    http2_close_unused(upstream);
     trust_forget(upstream);
     if (upstream->config)
         config_release(upstream->config);
@@ -99,16 +103,17 @@ void upstream_configure(struct upstream *upstream, struct config *config)
 {
     forget_settings(upstream);
     upstream->config = config_hold(config);
-    upstream->generation++;
+    upstream->sockets.generation = ++upstream->generation;
 }
 
 void upstream_free(struct upstream *upstream)
 {
-    transfers_free_orphans(upstream);
+    while (upstream->released)
+        transfer_free(upstream->released);
     forget_settings(upstream);
     curl_multi_cleanup(upstream->multi);
     name_caches_free(&upstream->name_caches);
-    sockets_forget_all(upstream);
+    sockets_forget_all(&upstream->sockets);
     ev_timer_stop(upstream->loop->ev, &upstream->timer);
     loop_cancel(upstream->loop, &upstream->kick);
     free(upstream);

@@ -20,6 +20,7 @@ struct route {
     struct authority target;
     bool secure;                 /* speak TLS to the target */
     char server_name[NAME_SIZE]; /* to ask for and verify, if not the target's own; else empty */
+    bool offers_http2;           /* in a dial's TLS handshake */
     bool is_tunnel;
     bool client_is_local;
     struct endpoint listener; /* on which the client came in */

@@ -1,14 +1,14 @@
 """upstream.proxy, with a real Squid and a real SOCKS5 server as parents."""
 
 import contextlib
+import select
 import shutil
 import socket
 import subprocess
-import types
 import uuid
 
 import pytest
-from harness import PATIENCE, Wire, free_port, request, response, wait_until
+from harness import PATIENCE, RawOrigin, Wire, free_port, request, response, wait_until
 
 PARENTS_ADDRESS = "127.0.0.9"  # from which they connect, so that an origin can tell
 PASSWORD, QUOTED_PASSWORD = "se@sa/me", "se%40sa%2Fme"
@@ -38,6 +38,19 @@ def squid(port, directory):
             "-f", directory / "squid.conf"]
 
 
+class TlsFront(RawOrigin):
+    """Puts TLS in front of a parent, which Debian's Squid cannot do for itself."""
+
+    def __init__(self, port, context):
+        def relay(outer):
+            with Wire.to(("127.0.0.1", port)) as inner:
+                peers = {outer.socket: inner, inner.socket: outer}
+                while data := (ready := select.select(peers, [], [])[0][0]).recv(1 << 16):
+                    peers[ready].send(data)
+
+        super().__init__(relay, tls=context)
+
+
 def microsocks(port, _):
     return ["microsocks", "-i", "127.0.0.1", "-p", str(port), "-b", PARENTS_ADDRESS,
             "-u", "user", "-P", PASSWORD]
@@ -48,9 +61,9 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@pytest.fixture(scope="module", params=[("http", squid), ("socks5", microsocks)],
-                ids=["squid", "socks5"])
-def parent(request, _session_network, tmp_path_factory):
+@pytest.fixture(scope="module", params=[("http", squid), ("https", squid), ("socks5", microsocks)],
+                ids=["squid", "squid over TLS", "socks5"])
+def parent(request, _session_network, tmp_path_factory, ca):
     if not _session_network:
         pytest.skip("cannot make a network namespace")
     (scheme, command), port = request.param, free_port()
@@ -59,8 +72,11 @@ def parent(request, _session_network, tmp_path_factory):
         stack.callback(process.wait, PATIENCE)
         stack.callback(process.terminate)
         wait_until(lambda: is_listening(port), "the parent to listen")
-        yield types.SimpleNamespace(
-            url=lambda password=QUOTED_PASSWORD: f"{scheme}://user:{password}@parent.test:{port}")
+        if scheme == "https":
+            front = TlsFront(port, ca.server_context("parent.test"))
+            port = stack.enter_context(contextlib.closing(front)).port
+        yield lambda password=QUOTED_PASSWORD, **more: {
+            "proxy": f"{scheme}://user:{password}@parent.test:{port}", "ca_file": ca.file, **more}
 
 
 def open_call(proxy, method, authority):
@@ -89,7 +105,7 @@ def serve_one(origin, client):
 
 @BOTH_WAYS
 def test_all_but_exempt_and_loopback_targets_go_to_the_parent(method, parent, headgate, raw_origin):
-    proxy = headgate(upstream={"proxy": parent.url(), "no_proxy": [".direct.test"]})
+    proxy = headgate(upstream=parent(no_proxy=[".direct.test"]))
     for name in "a.test", "indirect.test", "direct.test", "a.direct.test", "localhost", "127.0.0.1":
         origin = raw_origin(name=name)
         source = serve_one(origin, open_call(proxy, method, origin.authority))
@@ -97,14 +113,14 @@ def test_all_but_exempt_and_loopback_targets_go_to_the_parent(method, parent, he
 
 
 def test_an_https_target_is_verified_through_the_parent(parent, headgate, raw_origin, ca):
-    proxy = headgate(upstream={"proxy": parent.url(), "ca_file": ca.file})
+    proxy = headgate(upstream=parent())
     origin = raw_origin(name="a.test", tls=ca.server_context("a.test"))
     client = proxy.connect().send(request("GET", origin.url(), {"Host": origin.authority}))
     assert serve_one(origin, client) == PARENTS_ADDRESS
 
 
 def test_a_large_body_passes_both_ways(parent, headgate, http_origin):
-    proxy = headgate(upstream={"proxy": parent.url()})
+    proxy = headgate(upstream=parent())
     origin = http_origin(lambda received: response(body=received.body), name="a.test")
     body, wire = bytes(range(256)) * 8192, proxy.connect()
     for _ in range(2):
@@ -113,13 +129,13 @@ def test_a_large_body_passes_both_ways(parent, headgate, http_origin):
 
 
 def test_an_origin_may_speak_first_in_a_tunnel(parent, headgate, raw_origin):
-    proxy = headgate(upstream={"proxy": parent.url()})
+    proxy = headgate(upstream=parent())
     origin = raw_origin(lambda wire: wire.send(b"hello").read_some(), name="a.test")
     assert proxy.tunnel(origin.authority).read(5) == b"hello"
 
 
 def test_a_websocket_passes(parent, headgate, raw_origin):
-    proxy, origin = headgate(upstream={"proxy": parent.url()}), raw_origin(name="a.test")
+    proxy, origin = headgate(upstream=parent()), raw_origin(name="a.test")
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket"}
     client = proxy.connect()
     client.send(request("GET", origin.url(), {"Host": origin.authority, **upgrade}))
@@ -133,7 +149,7 @@ def test_a_websocket_passes(parent, headgate, raw_origin):
 
 
 def test_limits_apply_to_each_origin(parent, headgate, http_origin):
-    proxy = headgate(upstream={"proxy": parent.url()}, max_requests_per_host=2)
+    proxy = headgate(upstream=parent(), max_requests_per_host=2)
     origins = [http_origin(held=True, name=name) for name in ("a.test", "b.test")]
     clients = [open_call(proxy, "GET", origin.authority) for origin in origins for _ in range(5)]
     for origin in origins:
@@ -147,15 +163,39 @@ def test_limits_apply_to_each_origin(parent, headgate, http_origin):
 
 @BOTH_WAYS
 def test_a_wrong_password_is_a_502_that_keeps_it_secret(method, parent, headgate, http_origin):
-    proxy, origin = headgate(upstream={"proxy": parent.url("wrong1")}), http_origin(name="a.test")
+    proxy, origin = headgate(upstream=parent("wrong1")), http_origin(name="a.test")
     answer = first_answer(proxy, method, origin.authority)
     assert answer.status == 502 and "upstream.proxy" in answer.text
     assert "wrong1" not in answer.text + proxy.log
     assert origin.connections == 0
 
 
+@BOTH_WAYS
+@pytest.mark.parametrize("name, flaws", [
+    ("parent.test", {"expired": True}), ("parent.test", {"self_signed": True}), ("a.test", {}),
+], ids=["expired", "self-signed", "the target's name"])
+def test_a_parent_with_a_bad_certificate_is_told_nothing(method, name, flaws, headgate, network,
+                                                         http_origin, ca):
+    parent = http_origin(name="parent.test", tls=ca.server_context(name, **flaws))
+    proxy = headgate(upstream={"proxy": parent.url(""), "ca_file": ca.file})
+    answer = first_answer(proxy, method, "a.test:80")
+    answer.assert_error(502, "tls_certificate_error", "upstream.proxy")
+    assert parent.requests == []
+
+
+def test_a_tunnel_carries_a_large_body_both_ways(parent, headgate, http_origin, ca):
+    origin = http_origin(lambda seen: response(body=seen.body), name="a.test",
+                         tls=ca.server_context("a.test"))
+    wire = headgate(upstream=parent()).tunnel(origin.authority)
+    wire.start_tls(ca.client_context(), "a.test")
+    body = bytes(range(256)) * 40_000
+    for _ in range(2):
+        wire.send(request("POST", "/", {"Host": origin.authority}, body))
+        assert wire.read_response().body == body
+
+
 def test_a_tunnel_that_the_parent_cannot_make_is_a_502(parent, headgate):
-    proxy = headgate(upstream={"proxy": parent.url()})
+    proxy = headgate(upstream=parent())
     assert first_answer(proxy, "CONNECT", f"a.test:{free_port()}").status == 502
 
 
@@ -172,7 +212,7 @@ def test_a_dead_parent_is_not_bypassed(method, scheme, headgate, network, http_o
 
 @BOTH_WAYS
 def test_access_judges_the_target_and_not_the_parent(method, parent, headgate, network, raw_origin):
-    proxy = headgate(upstream={"proxy": parent.url()},
+    proxy = headgate(upstream=parent(),
                      access={"deny": ["127.0.0.0/8", "parent.test", "b.test", "192.0.2.1"]})
     origin = raw_origin(name="a.test")
     assert serve_one(origin, open_call(proxy, method, origin.authority)) == PARENTS_ADDRESS

@@ -3,6 +3,7 @@
 import random
 import time
 import zlib
+from concurrent.futures import wait
 
 import pytest
 
@@ -109,8 +110,31 @@ def test_an_origin_that_stops_reading_is_a_504(route, link):
     link.client.read_response().assert_error(504)
 
 
-def test_a_client_that_leaves_a_stalled_download_frees_its_slot(route, link):
+@pytest.mark.parametrize("kind", ["sized", "chunks", "until closed"])
+def test_a_slow_client_gets_all_of_a_body_whose_origin_has_closed(route, link, kind):
+    body = BLOCK * 20
+    data = {"sized": response(body=body), "until closed": response(body=None) + body,
+            "chunks": response(200, framing(True), None) + chunked(*[BLOCK] * 20)}[kind]
+    link.forward()
+    sending = in_background(lambda: link.upstream.send(data).end())
+    head = link.client.read_head()
+    wait([sending], 0.3)  # time enough to read it all, for a proxy that would
+    assert link.client.read_body(head).body == body
+
+
+def test_an_abandoned_download_holds_up_no_later_request(route, link):
+    bystander = route.connect(route.http_origin())
     link.forward()
     Flow(link.upstream.send(response(200, framing(False), None))).wait_stalled()
     link.client.close()
     route.proxy.wait_idle()
+    assert [bystander.fetch("POST", body="content").text for _ in range(3)] == ["/"] * 3
+
+
+def test_an_abandoned_upload_holds_up_no_later_request(route, link):
+    bystander = route.connect(route.http_origin())
+    link.client.request("PUT", "/", framing(False)).send("part")
+    link.upstream.read_until(b"part")
+    link.client.close()
+    route.proxy.wait_idle()
+    assert [bystander.fetch("POST", body="content").text for _ in range(3)] == ["/"] * 3

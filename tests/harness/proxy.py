@@ -14,6 +14,8 @@ from .wire import Wire
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HEADGATE", ROOT / "build/headgate")).resolve()
+# Other releases of its libraries, for the daemon and not for its clients.
+LIBRARIES = {"LD_LIBRARY_PATH": path} if (path := os.environ.get("HEADGATE_LIBRARIES")) else {}
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
 
 
@@ -58,7 +60,7 @@ class Proxy:
 
     def __init__(self, home, text="", *, args=(), env=None, wrapper=(), popen=None, **settings):
         self.home = home
-        self.env = private_environment(home) | (env or {})
+        self.env = private_environment(home) | LIBRARIES | (env or {})
         self.config_path = home / "headgate.conf"
         self.log_path = home / "stderr"
         self.wires = []

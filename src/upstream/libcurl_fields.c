@@ -1,4 +1,4 @@
-#include "upstream/field_list.h"
+#include "upstream/libcurl_fields.h"
 
 #include <stdio.h>
 #include <stdlib.h>

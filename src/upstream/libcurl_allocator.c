@@ -1,4 +1,4 @@
-#include "upstream/allocator.h"
+#include "upstream/libcurl_allocator.h"
 
 #include "base/common.h"
 
