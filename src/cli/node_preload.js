@@ -1,5 +1,6 @@
-// headgate run has every Node program load this first. Before 22.21 and 24.5, Node ignores the proxy
-// variables; this sends http, https and fetch to the proxy that they name.
+// headgate run has every Node program load this first. Before 22.21 and 24.5 Node ignores the proxy
+// variables, and later it still does for an agent that a program makes. This sends http, https and
+// fetch to the run's proxy.
 'use strict';
 
 const PROXY = { host: '127.0.0.1', port: Number(/(\d+)\.cjs$/.exec(__filename)[1]) };
@@ -21,7 +22,7 @@ function authorityOf(host, port) {
 
 // The caller gets its socket at once, and a failure as an error on that.
 function tunnelTo(host, port) {
-  const proxy = require('net').connect(PROXY);
+  const proxy = require('net').connect({ ...PROXY, allowHalfOpen: true });
   const authority = authorityOf(host, port);
   let head = Buffer.alloc(0);
   let isOpen = false;
@@ -29,17 +30,19 @@ function tunnelTo(host, port) {
   const tunnel = new (require('stream').Duplex)({
     read: () => proxy.resume(),
     write(bytes, _, done) {
-      whenOpen = () => proxy.write(bytes, done);
+      whenOpen = () => proxy.write(bytes, () => done());
       if (isOpen) whenOpen();
     },
-    final: (done) => proxy.end(done),
+    final: (done) => proxy.end(() => done()),
     destroy(error, done) {
       proxy.destroy();
       done(error);
     },
   });
   proxy.setNoDelay(true).write(`CONNECT ${authority} HTTP/1.1\r\nHost: ${authority}\r\n\r\n`);
-  proxy.on('error', (error) => tunnel.destroy(error)).on('end', () => tunnel.push(null));
+  proxy.on('end', () => tunnel.push(null));
+  // TLS says goodbye also to an origin that has left.
+  proxy.on('error', (error) => proxy.readableEnded || tunnel.destroy(error));
   proxy.on('data', (bytes) => {
     if (isOpen) {
       if (!tunnel.push(bytes)) proxy.pause();
@@ -129,9 +132,8 @@ function coverFetch() {
 }
 
 // Deno and Bun load this too, and follow the variables by themselves.
-if (!process.versions.deno && !process.versions.bun &&
-    !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
+if (!process.versions.deno && !process.versions.bun) {
   coverTls();
   coverAgents();
-  if (globalThis.fetch) coverFetch();
+  if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) coverFetch();
 }

@@ -12,6 +12,10 @@
 #include <unistd.h>
 #include <uthash.h>
 
+enum {
+    HASHED_END = 72
+};
+
 struct root {
     UT_hash_handle hh;
     size_t length;
@@ -38,10 +42,20 @@ const char *default_roots(void)
     return chosen && *chosen ? chosen : system_roots();
 }
 
+/* A certificate ends with its signature, which is all that the hash needs. */
+static unsigned hash_of(const char *pem, size_t length)
+{
+    size_t end = MIN(length, (size_t)HASHED_END);
+    unsigned hash = 0;
+    HASH_VALUE(pem + length - end, end, hash);
+    return hash;
+}
+
 static bool has(const struct bundle *bundle, const char *pem, size_t length)
 {
     struct root *root = NULL;
-    HASH_FIND(hh, bundle->roots, pem, length, root);
+    unsigned hash = hash_of(pem, length);
+    HASH_FIND_BYHASHVALUE(hh, bundle->roots, pem, length, hash, root);
     return root != NULL;
 }
 
@@ -54,7 +68,8 @@ static bool add(struct bundle *bundle, const char *pem, size_t length)
         return false;
     root->length = length;
     memcpy(root->pem, pem, length);
-    HASH_ADD(hh, bundle->roots, pem, length, root);
+    unsigned hash = hash_of(pem, length);
+    HASH_ADD_BYHASHVALUE(hh, bundle->roots, pem, length, hash, root);
     if (root->hh.tbl)
         return true;
     free(root);

@@ -55,7 +55,7 @@ def test_a_polite_crawl_with_inspection(shell, example_com, tmp_path):
 
 def test_headless_chromium(shell, example_com, environment):
     site = example_com(lambda _: response(200, {"Content-Type": "text/html"}, "<p>A page</p>"))
-    recipe, = blocks("Headless Chromium", "inspection.md")
+    recipe, = blocks("Headless Chromium", "run.md")
     recipe = recipe.replace("--headless", "--headless --no-sandbox --disable-dev-shm-usage")
     no_desktop = {f"DBUS_{bus}_BUS_ADDRESS": "disabled:" for bus in ("SYSTEM", "SESSION")}
     assert "<p>A page</p>" in shell(recipe, environment | no_desktop)

@@ -19,8 +19,8 @@ PROGRAMS = {
     "own agent": "web.request(url, {method: 'POST', agent: new web.Agent({keepAlive: true})}, show)"
                  ".end(body)",
     "no agent": "web.request(url, {method: 'POST', agent: false}, show).end(body)",
-    "listed fields": "web.request(url, {method: 'POST', headers: ['Host', new URL(url).host]}, show)"
-                     ".end(body)",
+    "listed fields": "web.request(url, {method: 'POST', agent: false, "
+                     "headers: ['Host', new URL(url).host]}, show).end(body)",
     "expect": "const r = web.request(url, {method: 'POST', headers: {Expect: '100-continue'}}, show);"
               "r.end(body)",
     "fetch": "fetch(url, {method: 'POST', body}).then(print)",

@@ -113,6 +113,7 @@ def test_completion(tmp_path):
     assert complete("se") == ["serve"]
     assert complete("serve", "--") == commands()["serve"]
     assert complete("serve", "--listen", "") == []
+    assert complete("env", "--shell", "f") == ["fish"]
     assert complete("check", "-c", "mi", cwd=tmp_path) == ["mine.conf"]
     assert "printf" in complete("run", "--", "print")
 

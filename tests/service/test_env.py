@@ -161,16 +161,10 @@ def test_a_service_that_rests_counts_while_its_socket_is_open(service, cli, envi
 @pytest.mark.parametrize("client", [each for each in ordinary.EVERY_CLIENT
                                     if each != "Java" and not each.startswith("Node")])
 def test_the_mark_troubles_no_client(headgate, environment, http_origin, ca, new_home, client):
-    """The client is told of the origin's CA in the way that it knows."""
     origin = http_origin(ordinary.respond, name="a.test", tls=ca.server_context("a.test"))
     user = User("env", headgate, environment, new_home())
-    home = Path(user.environment["HOME"])
-    (home / ".wgetrc").write_text(f"ca_certificate = {ca.file}")
-    (home / "apt.conf").write_text(f'Acquire::https::CAInfo "{ca.file}"; APT::Sandbox::User root;')
-    roots = dict.fromkeys(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "DENO_CERT",
-                           "npm_config_cafile", "MAMBA_SSL_VERIFY"], str(ca.file))
     result = user.run(*ordinary.command(client, origin.url(""), ["name00"], user.directory),
-                      env=roots | {"APT_CONFIG": str(home / "apt.conf")})
+                      env=ordinary.variables_to_trust(ca.file, new_home()))
     assert "name00" in result.stdout and user.daemon.host_status("a.test")
     assert not any(seen.get("Authorization") for seen in origin.requests)
     # These repeat any login for a proxy inside the tunnel, which is why the mark is no secret.

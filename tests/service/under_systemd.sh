@@ -147,6 +147,17 @@ origin=https://origin.test:8443/hello eventually is_proxied --cacert /run/ca.pem
 grep -rq "PRIVATE KEY" /var/lib/headgate
 fails runuser -u someone -- grep -rqs "PRIVATE KEY" /var/lib/headgate
 
+step "env, for a user who may not steer the daemon"
+useradd --create-home outsider
+# shellcheck disable=SC2016
+after_env=(runuser -u outsider -- sh -ec 'eval "$(headgate env)"; exec "$@"' sh)
+has hello "${after_env[@]}" curl --silent https://origin.test:8443/hello
+bundle=$("${after_env[@]}" printenv SSL_CERT_FILE)
+[[ $bundle == /var/lib/headgate/* ]]
+cp /srv/origin.pem /usr/local/share/ca-certificates/origin.crt
+update-ca-certificates
+eventually grep -qF "$(sed -n 2p /srv/origin.pem)" "$bundle"
+
 step "Redis over its Unix socket, as the manual says"
 printf 'unixsocket /run/redis/redis.sock\nunixsocketperm 770\n' >>/etc/redis/redis.conf
 systemctl restart redis-server
@@ -165,6 +176,8 @@ for _ in 1 2; do
     eventually has inactive systemctl is-active headgate
     is_proxied
 done
+eventually has inactive systemctl is-active headgate
+has "Via:" "${after_env[@]}" curl --silent --include $origin
 
 step "the watchdog replaces a daemon that hangs"
 configure ''

@@ -29,6 +29,15 @@ def names(count):
     return [f"name{number:02}" for number in range(count)]
 
 
+def variables_to_trust(roots, directory):
+    """Those with which a user would tell each client, but for Java, of a private CA."""
+    (directory / "wgetrc").write_text(f"ca_certificate = {roots}")
+    (directory / "apt.conf").write_text(f'Acquire::https::CAInfo "{roots}"; APT::Sandbox::User root;')
+    return dict.fromkeys(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "DENO_CERT",
+                          "NODE_EXTRA_CA_CERTS", "npm_config_cafile", "MAMBA_SSL_VERIFY"], str(roots)
+                         ) | {"WGETRC": f"{directory}/wgetrc", "APT_CONFIG": f"{directory}/apt.conf"}
+
+
 def content(request):
     target, agent = request.target, request.get("User-Agent") or ""
     name = found[0] if (found := NAME.search(target)) else target.split("/")[1]
