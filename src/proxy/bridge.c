@@ -1,7 +1,6 @@
 #include "proxy/bridge.h"
 
 #include "base/descriptors.h"
-#include "proxy/connect.h"
 #include "tunnel/relay.h"
 
 #include <errno.h>
@@ -60,19 +59,6 @@ static void abandon(struct tenant *tenant)
     close_within(CONTAINER_OF(tenant, struct bridge, tenant), LAST_WORDS);
 }
 
-/* The relay's hooks. */
-
-static size_t pass_all(struct relay *relay UNUSED, enum side from UNUSED,
-                       const uint8_t *data UNUSED, size_t size)
-{
-    return size;
-}
-
-static bool may_skip(struct relay *relay UNUSED, enum side from UNUSED)
-{
-    return true;
-}
-
 /* A client that has gone must not stay hidden behind an upload that nobody is reading yet. */
 static void on_change(struct relay *relay)
 {
@@ -115,7 +101,7 @@ static uint64_t bytes_fed(const struct stream *stream)
 
 bool bridge_insert(struct proxy *proxy, struct stream *stream)
 {
-    static const struct relay_hooks hooks = {pass_all, may_skip, on_change};
+    static const struct relay_hooks hooks = {.on_change = on_change};
     static const struct stream_layer layer = {
         .close = close_near_end, .reset = reset, .bytes_fed = bytes_fed};
     int pair[2];
@@ -127,7 +113,7 @@ bool bridge_insert(struct proxy *proxy, struct stream *stream)
     *bridge = (struct bridge){
         .tenant.abandon = abandon, .proxy = proxy, .is_relaying = true, .is_in_use = true};
     ev_init(&bridge->deadline, on_deadline);
-    relay_init(&bridge->relay, tunnels_relay_commons(proxy->tunnels), &hooks);
+    relay_init(&bridge->relay, proxy->relays, &hooks);
     relay_attach(&bridge->relay, SIDE_CLIENT, stream, NULL);
     relay_attach(&bridge->relay, SIDE_ORIGIN, &(struct stream){.fd = pair[0]}, NULL);
     *stream = (struct stream){pair[1], &layer, bridge};

@@ -166,7 +166,7 @@ void forward_join(struct exchange *exchange, struct stream *client, struct buffe
 {
     struct switched *switched = exchange->switched;
     exchange->switched = NULL;
-    tunnels_join(exchange->session->proxy->tunnels, client, early, &switched->origin,
+    tunnel_join(exchange->session->proxy, client, early, &switched->origin,
                  &switched->pending);
     free(switched);
 }

@@ -2,7 +2,7 @@
 
 #include "base/descriptors.h"
 #include "inspect/choice.h"
-#include "proxy/connect.h"
+#include "tunnel/relay.h"
 #include "proxy/exchange.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admiss
     proxy->generation = 1;
     if ((proxy->inbox = inbox_new(admission, loop)) &&
         (proxy->inbound = inbound_new(loop, &proxy->idlers, &exchange_events)) &&
-        (proxy->upstream = upstream_new(loop, config)) && (proxy->tunnels = tunnels_new(proxy))) {
+        (proxy->upstream = upstream_new(loop, config)) && (proxy->relays = relay_commons_new(loop))) {
         inbound_configure(proxy->inbound, config);
         return true;
     }
@@ -29,8 +29,8 @@ bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admiss
 
 void proxy_destroy(struct proxy *proxy)
 {
-    if (proxy->tunnels)
-        tunnels_free(proxy->tunnels);
+    if (proxy->relays)
+        relay_commons_free(proxy->relays);
     if (proxy->upstream)
         upstream_free(proxy->upstream);
     if (proxy->inbound)
@@ -86,13 +86,11 @@ void proxy_drain(struct proxy *proxy)
     DL_FOREACH (proxy->tenants, tenant)
         if (tenant->drain)
             tenant->drain(tenant);
-    tunnels_drain(proxy->tunnels);
 }
 
 void proxy_abandon(struct proxy *proxy)
 {
     abort_calls(proxy, NULL, &fault_stopping);
-    tunnels_abandon(proxy->tunnels);
     struct tenant *tenant = NULL;
     struct tenant *next = NULL;
     DL_FOREACH_SAFE (proxy->tenants, tenant, next)

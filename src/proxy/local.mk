@@ -1,8 +1,6 @@
 libheadgate_a_SOURCES += \
 	src/proxy/bridge.c src/proxy/bridge.h \
 	src/proxy/connect.c src/proxy/connect.h \
-	src/proxy/connect_private.h \
-	src/proxy/connect_turns.c \
 	src/proxy/credentials.c src/proxy/credentials.h \
 	src/proxy/errand.c src/proxy/errand.h \
 	src/proxy/exchange.c src/proxy/exchange.h \
@@ -11,8 +9,10 @@ libheadgate_a_SOURCES += \
 	src/proxy/local.c \
 	src/proxy/opening.c src/proxy/opening.h \
 	src/proxy/password.c \
+	src/proxy/permit.h \
 	src/proxy/proxy.c src/proxy/proxy.h \
 	src/proxy/reception.c \
 	src/proxy/session.c src/proxy/session.h \
+	src/proxy/tally.c src/proxy/tally.h \
 	src/proxy/ticket.c src/proxy/ticket.h \
 	src/proxy/via.c src/proxy/via.h

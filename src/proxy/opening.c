@@ -397,7 +397,7 @@ static void relay(struct opening *opening)
     if (!reach_origin(opening) || !answer(opening))
         return;
     loop_watch(loop_of(opening), &opening->client_watcher, 0);
-    if (!tunnels_open(opening->proxy->tunnels, opening->permit, opening->host, &opening->client,
+    if (!tunnel_open(opening->proxy, opening->permit, opening->host, &opening->client,
                       &opening->said, &opening->origin)) {
         fail(opening, &fault_no_memory);
         return;

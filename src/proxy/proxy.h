@@ -24,7 +24,7 @@ struct proxy {
 
     struct inbound *inbound;
     struct upstream *upstream;
-    struct tunnels *tunnels;
+    struct relay_commons *relays;
     struct tenant *tenants;
     struct opening *seekers; /* the openings that need a finding on their origin */
     struct idlers idlers;

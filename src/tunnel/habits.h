@@ -4,40 +4,50 @@
 #include "base/clock.h"
 #include "base/common.h"
 
+/* A longer silence lies between two messages of a stream, not within one answer. */
+#define LONGEST_PAUSE (10 * SECOND)
+/* How late an origin may be in closing an idle connection. Node adds a second to its limit. */
+#define IDLE_LIMIT_SLACK (1500 * MILLISECOND)
+
 enum {
     PAUSES_KEPT = 16
 };
 
-/* A zeroed one knows nothing. Times are in milliseconds, to keep it small. */
+/* A zeroed one knows nothing. Durations are in milliseconds, to keep it small. */
 struct habits {
     uint16_t pauses[PAUSES_KEPT]; /* the longest silence within each recent answer, newest first */
     uint8_t pause_count;
-    uint8_t silences;         /* handshakes in a row after which it did not speak first */
-    uint16_t greeting_length; /* of the record with which it last did: a session ticket, mostly */
-    uint8_t unused_openings;  /* tunnels in a row that were dialled and then left silent */
-    uint16_t round_trip;      /* the lowest seen; 0 if none was */
-    uint16_t longest_idle;    /* between two requests, on a connection that it kept open */
+    uint8_t silences;        /* handshakes in a row after which it did not speak first */
+    uint8_t unused_openings; /* tunnels in a row that were dialled and then left silent */
+    bool needs_ack;          /* it closes HTTP/2 connections that do not acknowledge its settings */
+    uint16_t ticket_length;  /* of its last session ticket */
+    uint16_t round_trip;     /* the lowest seen; 0 if none was */
+    nanos reused_at;         /* when a client last asked again on a tunnel */
+    uint32_t shortest_answer;
+    uint32_t idle_limit; /* 0 if nothing is known of it */
 };
 
-enum opening_use {
-    OPENING_UNKNOWN,
-    OPENING_USED,
-    OPENING_UNUSED,
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_FOR,
+    EVIDENCE_AGAINST,
 };
 
 /* What one tunnel has seen since it last told. A zeroed one teaches nothing. */
 struct lesson {
-    bool has_pause;
-    bool missed_greeting;
-    uint16_t greeting_length;
-    enum opening_use opening;
-    nanos pause, round_trip, idle;
+    enum evidence greets, uses_openings;
+    bool needs_ack;
+    uint16_t ticket_length;
+    size_t answer_size;
+    nanos pause; /* the longest in that answer */
+    nanos round_trip, reused_at;
+    nanos kept_idle, closed_idle; /* for so long the origin kept a connection, or then closed it */
 };
 
 void habits_learn(struct habits *habits, const struct lesson *lesson);
 
-/* The silence after which an answer is taken to be complete. */
-nanos habits_quiet_time(const struct habits *habits);
+/* How long its answers commonly fall silent before they go on. */
+nanos habits_usual_pause(const struct habits *habits);
 
 /* How long after a TLS handshake a greeting is worth waiting for. */
 nanos habits_greeting_time(const struct habits *habits, nanos round_trip);
@@ -45,5 +55,5 @@ nanos habits_greeting_time(const struct habits *habits, nanos round_trip);
 /* How long a silent new tunnel keeps a later one from being dialled. */
 nanos habits_dial_patience(const struct habits *habits);
 
-/* How long a used connection can be left idle before its request had better go first. */
-nanos habits_safe_idle_time(const struct habits *habits);
+/* How long after an answer it is expected to close an idle connection. */
+nanos habits_idle_limit(const struct habits *habits);

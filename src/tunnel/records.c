@@ -26,7 +26,7 @@ static bool is_plausible(const uint8_t *header, size_t size, bool is_first)
 static struct piece lose_place(struct record_reader *reader, size_t size)
 {
     *reader = (struct record_reader){.is_tls = reader->is_tls, .is_lost = true};
-    return (struct piece){.kind = PIECE_RAW, .size = size};
+    return (struct piece){.kind = PIECE_RAW, .size = size, .length = size};
 }
 
 static struct piece read_body(struct record_reader *reader, enum piece_kind kind,
@@ -40,7 +40,7 @@ static struct piece read_body(struct record_reader *reader, enum piece_kind kind
                           .length = length_in(reader->header)};
 }
 
-struct piece record_read(struct record_reader *reader, const uint8_t *data, size_t size)
+static struct piece read_piece(struct record_reader *reader, const uint8_t *data, size_t size)
 {
     if (!data || (reader->is_lost && (!reader->is_tls || size < RECORD_HEADER_SIZE)))
         return lose_place(reader, size);
@@ -60,4 +60,12 @@ struct piece record_read(struct record_reader *reader, const uint8_t *data, size
     reader->is_tls = true;
     reader->is_lost = false;
     return read_body(reader, PIECE_FIRST, taken, size);
+}
+
+struct piece record_read(struct record_reader *reader, const uint8_t *data, size_t size)
+{
+    struct piece piece = read_piece(reader, data, size);
+    piece.data = data;
+    piece.following = size - piece.size;
+    return piece;
 }

@@ -10,6 +10,8 @@ enum {
     RECORD_ALERT = 21,
     RECORD_HANDSHAKE = 22,
     RECORD_DATA = 23, /* in TLS 1.3, everything that is encrypted */
+
+    TLS13_OVERHEAD = 17, /* the inner type and the tag */
 };
 
 /* A zeroed one expects the first record of a TLS handshake. */
@@ -30,9 +32,11 @@ enum piece_kind {
 
 struct piece {
     enum piece_kind kind;
+    const uint8_t *data; /* NULL if it went by unread */
     size_t size;
-    uint8_t type;    /* of the record, for PIECE_FIRST and PIECE_REST */
-    unsigned length; /* likewise; without the header */
+    size_t following; /* bytes that have arrived behind it */
+    uint8_t type;     /* of the record, for PIECE_FIRST and PIECE_REST */
+    size_t length;    /* of the record without its header; for PIECE_RAW, the size */
 };
 
 /*
@@ -40,6 +44,13 @@ struct piece {
  * unread; the reader then finds its place again when later bytes begin with a header.
  */
 struct piece record_read(struct record_reader *reader, const uint8_t *data, size_t size);
+
+/* In TLS 1.3 an alert, such as the one that closes a connection, looks like two bytes of data. */
+static inline bool record_may_be_alert(const struct piece *piece)
+{
+    return piece->kind == PIECE_FIRST &&
+           (piece->type == RECORD_ALERT || piece->length == TLS13_OVERHEAD + 2);
+}
 
 static inline bool record_is_unfinished(const struct record_reader *reader)
 {

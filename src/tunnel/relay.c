@@ -1,17 +1,17 @@
 #include "tunnel/relay.h"
 
+#include "tunnel/pipes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 
 enum {
-    /* Bytes that may have to wait for a slot are read sparingly. This much holds the last flight
-     * of a TLS handshake, certificates included. */
-    CAUTIOUS_READ = 8 * KIB,
-    BULKY_READ = CAUTIOUS_READ,
+    BULKY_READ = 8 * KIB,
 };
 
 /* How long a peer may take no bytes once the other has failed. A client is given longer, since it
@@ -21,17 +21,35 @@ static const unsigned wind_up_milliseconds[SIDE_COUNT] = {
     [SIDE_ORIGIN] = 1000,
 };
 
-bool relay_commons_init(struct relay_commons *commons, struct loop *loop)
+struct relay_commons {
+    struct loop *loop;
+    struct pipes pipes;
+    struct hangups hangups;
+    uint8_t scratch[64 * KIB];
+};
+
+struct relay_commons *relay_commons_new(struct loop *loop)
 {
+    struct relay_commons *commons = malloc(sizeof *commons);
+    if (!commons || !hangups_init(&commons->hangups, loop)) {
+        free(commons);
+        return NULL;
+    }
     commons->loop = loop;
     pipes_init(&commons->pipes, loop);
-    return hangups_init(&commons->hangups, loop);
+    return commons;
 }
 
-void relay_commons_destroy(struct relay_commons *commons)
+void relay_commons_free(struct relay_commons *commons)
 {
     hangups_destroy(&commons->hangups);
     pipes_destroy(&commons->pipes);
+    free(commons);
+}
+
+static size_t inspect(struct relay *relay, enum side from, const uint8_t *data, size_t size)
+{
+    return relay->hooks->inspect ? relay->hooks->inspect(relay, from, data, size) : size;
 }
 
 static bool would_block(void)
@@ -107,11 +125,13 @@ static void flush(struct relay *relay, enum side side)
     if (size == 0)
         return;
     if (from->cleared < size && !from->is_held) {
-        from->cleared +=
-            relay->hooks->inspect(relay, side, data + from->cleared, size - from->cleared);
+        from->cleared += inspect(relay, side, data + from->cleared, size - from->cleared);
         from->is_held = from->cleared < size;
     }
-    size_t sent = send_to(to, data, from->cleared);
+    /* The peer is to find the end with the last bytes, before it can reply to them. */
+    if (from->has_ended && !from->error && from->cleared == size)
+        setsockopt(to->stream.fd, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
+    size_t sent = send_to(to, data, relay_sendable(from));
     from->cleared -= sent;
     buffer_drop(&from->backlog, sent);
     if (sent == size)
@@ -151,14 +171,15 @@ static bool splice_from(struct relay *relay, enum side side)
         batch_continue(&relay->batch, relay->commons->loop, from->stream.fd, (size_t)size);
     else
         batch_stop(&relay->batch, relay->commons->loop);
-    relay->hooks->inspect(relay, side, NULL, (size_t)size);
+    inspect(relay, side, NULL, (size_t)size);
     flush_pipe(relay, from, to);
     return true;
 }
 
 /* Reads into the scratch buffer, and returns how much. */
-static size_t receive(struct relay *relay, struct relay_end *from, size_t most)
+static size_t receive(struct relay *relay, struct relay_end *from)
 {
+    size_t most = sizeof relay->commons->scratch - buffer_size(&from->backlog);
     batch_stop(&relay->batch, relay->commons->loop);
     ssize_t size = stream_receive(&from->stream, relay->commons->scratch, most);
     from->may_have_more = size > 0 && !stream_can_splice(&from->stream);
@@ -171,45 +192,57 @@ static size_t receive(struct relay *relay, struct relay_end *from, size_t most)
     return 0;
 }
 
-static void copy_from(struct relay *relay, enum side side, size_t most)
+static bool keep(struct relay_end *from, const uint8_t *data, size_t size)
+{
+    if (buffer_append(&from->backlog, data, size))
+        return true;
+    fail(from, ENOMEM);
+    from->has_ended = true;
+    return false;
+}
+
+static void copy_from(struct relay *relay, enum side side)
 {
     struct relay_end *from = &relay->ends[side];
     const uint8_t *data = relay->commons->scratch;
-    size_t size = receive(relay, from, most);
-    if (size == 0)
-        return;
+    size_t size = receive(relay, from);
     from->carried += size;
-
-    size_t cleared = relay->hooks->inspect(relay, side, data, size);
-    size_t sent = send_to(&relay->ends[other_side(side)], data, cleared);
-    if (buffer_append(&from->backlog, data + sent, size - sent)) {
-        from->cleared = cleared - sent;
-        from->is_held = cleared < size;
-    } else {
-        fail(from, ENOMEM);
-        from->has_ended = true;
+    if (has_backlog(from)) {
+        if (size > 0 && keep(from, data, size))
+            from->is_held = false;
+        flush(relay, side);
+    } else if (size > 0) {
+        from->cleared = inspect(relay, side, data, size);
+        from->is_held = from->cleared < size;
+        size_t sent = send_to(&relay->ends[other_side(side)], data, relay_sendable(from));
+        from->cleared -= sent;
+        if (!keep(from, data + sent, size - sent))
+            drop_backlog(relay, from);
     }
 }
 
-static bool wants_to_read(const struct relay_end *end)
+/* What is held or kept back is read past, up to one buffer's worth, to see what follows it. */
+static bool wants_to_read(const struct relay *relay, enum side side)
 {
-    return !end->has_ended && !has_backlog(end);
+    const struct relay_end *end = &relay->ends[side];
+    return !end->has_ended && !relay_is_backed_up(relay, side) &&
+           buffer_size(&end->backlog) < sizeof relay->commons->scratch;
 }
 
 static void read_from(struct relay *relay, enum side side)
 {
     struct relay_end *from = &relay->ends[side];
-    size_t most = sizeof relay->commons->scratch;
-    if (!wants_to_read(from))
+    if (!wants_to_read(relay, side))
         return;
     if (relay->ends[other_side(side)].error) {
         /* Dropped, so that a peer that writes before it reads gets to read. */
-        receive(relay, from, most);
+        receive(relay, from);
         return;
     }
-    bool may_skip = relay->hooks->may_skip(relay, side);
-    if (!may_skip || !from->is_bulky || !splice_from(relay, side))
-        copy_from(relay, side, may_skip || side == SIDE_ORIGIN ? most : CAUTIOUS_READ);
+    bool may_splice = from->is_bulky && !has_backlog(from) &&
+                      (!relay->hooks->may_skip || relay->hooks->may_skip(relay, side));
+    if (!may_splice || !splice_from(relay, side))
+        copy_from(relay, side);
 }
 
 /* Endings. */
@@ -274,7 +307,7 @@ static void watch(struct relay *relay, enum side side)
     const struct relay_end *other = &relay->ends[other_side(side)];
     bool is_emptying = is_spent(other) && !other->end_is_passed_on;
     bool writes = relay_is_backed_up(relay, other_side(side)) || is_emptying;
-    bool reads = wants_to_read(end);
+    bool reads = wants_to_read(relay, side);
     int events = (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0);
     loop_watch(relay->commons->loop, &end->watcher, events);
     if (!events)
@@ -283,7 +316,7 @@ static void watch(struct relay *relay, enum side side)
         relay_wake(relay);
 }
 
-static void settle(struct relay *relay)
+static void end_round(struct relay *relay)
 {
     if (relay->ends[SIDE_CLIENT].error)
         wind_up(relay, SIDE_CLIENT);
@@ -305,7 +338,7 @@ static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events)
         flush(relay, other_side(side));
     if (events & EV_READ)
         read_from(relay, side);
-    settle(relay);
+    end_round(relay);
 }
 
 static void on_batch_due(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
@@ -315,12 +348,7 @@ static void on_batch_due(struct ev_loop *ev UNUSED, ev_timer *timer, int events 
     read_from(relay, is_client ? SIDE_CLIENT : SIDE_ORIGIN);
     if (!ev_is_active(timer))
         batch_stop(&relay->batch, relay->commons->loop);
-    settle(relay);
-}
-
-static bool is_attached(const struct relay *relay, enum side side)
-{
-    return relay->ends[side].stream.fd >= 0;
+    end_round(relay);
 }
 
 static void on_task(struct task *task)
@@ -328,31 +356,19 @@ static void on_task(struct task *task)
     struct relay *relay = CONTAINER_OF(task, struct relay, task);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         note_failure(&relay->ends[side]);
-    if (!is_attached(relay, SIDE_ORIGIN)) {
-        struct relay_end *client = &relay->ends[SIDE_CLIENT];
-        hangups_watch(&relay->commons->hangups, &client->hangup, client->stream.fd);
-        relay->is_over = client->error != 0;
-        relay->hooks->on_change(relay);
-        return;
-    }
-
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         if (!relay->ends[other_side(side)].error)
             flush(relay, side);
         if (relay->ends[side].may_have_more)
             read_from(relay, side);
     }
-    settle(relay);
+    end_round(relay);
 }
 
 void relay_init(struct relay *relay, struct relay_commons *commons, const struct relay_hooks *hooks)
 {
     *relay = (struct relay){.commons = commons, .hooks = hooks, .task.run = on_task};
     ev_init(&relay->batch.timer, on_batch_due);
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        relay->ends[side].stream.fd = -1;
-        relay->ends[side].hangup.task = &relay->task;
-    }
 }
 
 void relay_attach(struct relay *relay, enum side side, struct stream *stream, struct buffer *early)
@@ -361,6 +377,7 @@ void relay_attach(struct relay *relay, enum side side, struct stream *stream, st
     end->stream = stream_move(stream);
     ev_io_init(&end->watcher, on_ready, end->stream.fd, 0);
     end->watcher.data = relay;
+    end->hangup.task = &relay->task;
     end->may_have_more = !stream_can_splice(&end->stream);
     if (early && buffer_size(early) > 0) {
         end->backlog = *early;
@@ -372,19 +389,17 @@ void relay_attach(struct relay *relay, enum side side, struct stream *stream, st
     relay_wake(relay);
 }
 
-bool relay_announce(struct relay *relay, const void *data, size_t size)
-{
-    struct relay_end *origin = &relay->ends[SIDE_ORIGIN];
-    if (!buffer_append(&origin->backlog, data, size))
-        return false;
-    origin->cleared += size;
-    return true;
-}
-
 void relay_resume(struct relay *relay, enum side from)
 {
     relay->ends[from].is_held = false;
     relay_wake(relay);
+}
+
+void relay_keep_back(struct relay *relay, enum side from, size_t size)
+{
+    if (size < relay->ends[from].kept_back)
+        relay_wake(relay);
+    relay->ends[from].kept_back = size;
 }
 
 void relay_wake(struct relay *relay)
@@ -402,8 +417,6 @@ void relay_close(struct relay *relay, bool reset)
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct relay_end *end = &relay->ends[side];
         drop_backlog(relay, end);
-        if (!is_attached(relay, side))
-            continue;
         ev_io_stop(commons->loop->ev, &end->watcher);
         hangups_forget(&commons->hangups, &end->hangup, end->stream.fd);
         if (reset)

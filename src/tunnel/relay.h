@@ -11,22 +11,15 @@
 #include "base/stream.h"
 #include "tunnel/batch.h"
 #include "tunnel/hangups.h"
-#include "tunnel/pipes.h"
 #include "tunnel/side.h"
-
-/* What the relays of one loop share. */
-struct relay_commons {
-    struct loop *loop;
-    struct pipes pipes;
-    struct hangups hangups;
-    uint8_t scratch[64 * KIB];
-};
 
 struct relay;
 
+/* The first two may be NULL: then everything passes. */
 struct relay_hooks {
     /* Sees each byte before it is sent on, and returns how many may go. The rest is offered again
-     * after relay_resume. `data` is NULL for spliced bytes, all of which go. */
+     * when more has come behind it, and after relay_resume. `data` is NULL for spliced bytes, all
+     * of which go. */
     size_t (*inspect)(struct relay *relay, enum side from, const uint8_t *data, size_t size);
     /* Whether the next bytes may be spliced. */
     bool (*may_skip)(struct relay *relay, enum side from);
@@ -41,6 +34,7 @@ struct relay_end {
     struct hangup hangup;
     struct buffer backlog; /* read, and not yet sent on */
     size_t cleared;        /* how much of the backlog has passed inspection */
+    size_t kept_back;      /* see relay_keep_back */
     struct pipe *pipe;     /* only while it holds bytes, and then the backlog is empty */
     uint64_t carried;      /* bytes read from it; the owner may reset the count */
     int error;             /* why it failed, or 0 */
@@ -61,30 +55,35 @@ struct relay {
     bool is_over;       /* nothing is left but to close it */
 };
 
-bool relay_commons_init(struct relay_commons *commons, struct loop *loop);
-void relay_commons_destroy(struct relay_commons *commons);
+/* What the relays of one loop share. NULL on failure. */
+struct relay_commons *relay_commons_new(struct loop *loop);
+void relay_commons_free(struct relay_commons *commons);
 
 void relay_init(struct relay *relay, struct relay_commons *commons,
                 const struct relay_hooks *hooks);
 
-/* Takes over a stream and, unless NULL, the bytes already read from it. Until both are attached
- * nothing moves, but a hang-up is noticed. */
+/* Takes over a stream and, unless NULL, the bytes already read from it. Attach both at once. */
 void relay_attach(struct relay *relay, enum side side, struct stream *stream, struct buffer *early);
 
-/* Sends the client something ahead of the origin's first byte. False for lack of memory. */
-bool relay_announce(struct relay *relay, const void *data, size_t size);
-
 void relay_resume(struct relay *relay, enum side from);
+/* Until this side ends, its last `size` bytes stay behind. Any hook may call it. */
+void relay_keep_back(struct relay *relay, enum side from, size_t size);
 /* Has on_change called soon. */
 void relay_wake(struct relay *relay);
 
 /* Closes both streams; with `reset`, so that neither peer can take it for a clean end. */
 void relay_close(struct relay *relay, bool reset);
 
+/* How much of the backlog may be sent now. */
+static inline size_t relay_sendable(const struct relay_end *from)
+{
+    return from->cleared - (from->has_ended ? 0 : MIN(from->cleared, from->kept_back));
+}
+
 /* Whether bytes from this side are waiting for the other to take them. */
 static inline bool relay_is_backed_up(const struct relay *relay, enum side from)
 {
-    return relay->ends[from].cleared > 0 || relay->ends[from].pipe;
+    return relay_sendable(&relay->ends[from]) > 0 || relay->ends[from].pipe;
 }
 
 /* Whether this side's peer is known to have stopped sending, though bytes may be left to read. */

@@ -2,26 +2,27 @@
 
 #include <assert.h>
 
-/* Session tickets, and the SETTINGS of HTTP/2, come in separate writes. */
+/* Session tickets come in separate writes. */
 #define GREETING_TAIL (3 * MILLISECOND)
 /* How long a stalled handshake keeps a later tunnel from being dialled. */
 #define HANDSHAKE_PATIENCE (2 * SECOND)
+#define OPENING_PATIENCE (2 * SECOND)
 #define DUPLEX_GRACE SECOND
-/* Other tunnels may learn meanwhile that the host's answers need less quiet. */
-#define QUIET_REVIEW (100 * MILLISECOND)
+/* Other tunnels may learn meanwhile that the host needs less waiting for. */
+#define HABITS_REVIEW (100 * MILLISECOND)
+/* asyncio waits 30 s for its goodbye to be returned, and then closes. */
+#define GOODBYE_PATIENCE (35 * SECOND)
+#define HURRY_MARGIN (500 * MILLISECOND)
 
 enum {
-    /* Up to this length a record is upkeep, not a request or the start of an answer: alerts,
-     * "100 Continue", and the pings, acknowledgements and window updates of HTTP/2. */
-    LONGEST_SHORT_RECORD = 50,
-    TLS13_ALERT_LENGTH = 19,
-    LONGEST_TICKET = 2048,
-    MOST_TICKETS = 2,
+    /* A request with a small body may take two. */
+    STARTS_WHEN_MULTIPLEXED = 3,
+    LONGEST_BARE_HEAD = 4 * KIB,
 };
 
-void turns_init(struct turns *turns, nanos now)
+void turns_init(struct turns *turns, bool makes_calls, nanos now)
 {
-    *turns = (struct turns){.is_dialled_ahead = true, .spoke_at = now};
+    *turns = (struct turns){.is_dialled_ahead = true, .makes_calls = makes_calls, .spoke_at = now};
 }
 
 unsigned turns_take_decisions(struct turns *turns)
@@ -44,248 +45,302 @@ static void end_dial(struct turns *turns)
     turns->is_dialled_ahead = false;
 }
 
-/* A turn that is released again and again is a stream. It must not outvote the other answers. */
-static void teach_pause(struct turns *turns)
+static bool speaks(const struct turns *turns, enum protocol protocol)
 {
-    turns->pause = MAX(turns->pause, turns->doubtful_pause);
-    turns->doubtful_pause = 0;
-    if (turns->pause <= 2 * turns->taught_pause)
-        return;
-    turns->taught_pause = turns->pause;
-    teach(turns)->has_pause = true;
-    turns->lesson.pause = turns->pause;
+    return turns->classifier.protocol == protocol;
 }
 
-static void release(struct turns *turns)
+static bool is_holding(const struct turns *turns)
+{
+    return turns->phase >= TURN_DELAYED && turns->phase <= TURN_FORSAKEN;
+}
+
+/* How long the next request may wait in line, so that it can still get a slot before the origin
+ * closes, if other calls take as long as the last one here. */
+static nanos safe_idle_time(const struct turns *turns, nanos answered_at)
+{
+    nanos limit = habits_idle_limit(&turns->habits);
+    return MAX(limit / 2, limit - (answered_at - turns->turn.admitted_at)) - HURRY_MARGIN;
+}
+
+/* Calls. */
+
+/* A streamed answer to a request with a body is work in progress, as that of a language model. */
+static bool needs_call(const struct turns *turns)
+{
+    if (speaks(turns, PROTOCOL_OTHER))
+        return turns->makes_calls && turns->count == 0;
+    return turns->makes_calls && (turns->turn.has_body || !rhythm_is_stream(&turns->answer));
+}
+
+static void begin_call(struct turns *turns, enum decision how)
+{
+    turns->decisions |= how;
+    turns->turn.has_call = true;
+}
+
+static void end_call(struct turns *turns)
+{
+    const unsigned beginnings = DECIDE_SUBMIT | DECIDE_RECOUNT;
+    if (turns->turn.has_call && !(turns->decisions & beginnings))
+        turns->decisions |= DECIDE_RELEASE;
+    turns->decisions &= ~(beginnings | DECIDE_RESTART | DECIDE_HURRY);
+    turns->turn.has_call = false;
+}
+
+static void end_turn(struct turns *turns)
 {
     if (turns->phase == TURN_ANSWERING)
-        teach_pause(turns);
-    if (turns->decisions & (DECIDE_SUBMIT | DECIDE_RECOUNT))
-        turns->decisions &= ~(unsigned)(DECIDE_SUBMIT | DECIDE_RECOUNT);
-    else if (turns->phase != TURN_NONE && turns->phase != TURN_DELAYED)
-        turns->decisions |= DECIDE_RELEASE;
-    if (turns->has_asked)
-        turns->records_heard = MOST_TICKETS;
+        rhythm_teach(&turns->answer, teach(turns));
+    if (is_holding(turns))
+        turns->decisions |= DECIDE_RESUME;
+    end_call(turns);
     turns->phase = TURN_NONE;
 }
 
-static void submit(struct turns *turns)
+static void begin_turn(struct turns *turns, nanos now)
 {
-    release(turns);
+    if (turns->count == 0 && turns->phase_ends_at && turns->classifier.records_heard == 0)
+        teach(turns)->greets = EVIDENCE_AGAINST;
+    if (turns->count > 0)
+        teach(turns)->reused_at = now;
+    turns->answer.silence = 0;
     turns->phase = TURN_WAITING;
-    turns->decisions |= DECIDE_SUBMIT;
-    turns->is_hurried = false;
-    turns->may_resume = false;
+    if (needs_call(turns))
+        begin_call(turns, DECIDE_SUBMIT);
+    else
+        turns_admitted(turns, now);
 }
 
 void turns_admitted(struct turns *turns, nanos now)
 {
     assert(turns->phase == TURN_WAITING);
+    struct turn *turn = &turns->turn;
+    if (turn->starts == 0) {
+        turn->idle_before = turns->answer.size > 0 ? now - turns->answer.heard_at : 0;
+        turn->admitted_at = now;
+        turns->answer = (struct rhythm){0};
+        turns->count++;
+    }
+    turn->starts++;
+    /* A client that packs a request with its preface may pack any number of them. */
+    bool packs = speaks(turns, PROTOCOL_HTTP2) && !http2_has_begun(&turns->classifier.http2);
+    if (turn->has_call && (packs || turn->starts == STARTS_WHEN_MULTIPLEXED))
+        turns->decisions |= DECIDE_MULTIPLEXED;
+
+    bool is_opening = speaks(turns, PROTOCOL_OTHER) && turn->has_call;
     turns->phase = TURN_ASKING;
-    turns->phase_ends_at = now + turns->timeout;
-    turns->idle_before = turns->is_answered ? now - turns->heard_at : 0;
-    turns->is_answered = turns->record_is_answer = false;
-    turns->has_asked = turns->may_resume = true;
-    turns->pause = turns->duplex_until = 0;
-    turns->taught_pause = -1;
+    turns->phase_ends_at = now + MIN(turns->timeout, is_opening ? OPENING_PATIENCE : NEVER);
+    turns->duplex_until = 0;
+    turns->admitted_size = 1;
+    turns->decisions |= DECIDE_RESUME;
     if (turns->is_dialled_ahead && turns->habits.unused_openings > 0)
-        teach(turns)->opening = OPENING_USED;
+        teach(turns)->uses_openings = EVIDENCE_FOR;
     end_dial(turns);
 }
 
 /* The client. */
 
-static bool is_short(const struct piece *piece)
-{
-    return piece->kind != PIECE_RAW && piece->length <= LONGEST_SHORT_RECORD;
-}
-
-static bool is_content(const struct piece *piece)
-{
-    return piece->kind == PIECE_RAW || (piece->kind != PIECE_HEADER && piece->type == RECORD_DATA);
-}
-
 static bool client_has_the_floor(const struct turns *turns, nanos now)
 {
-    return turns->phase == TURN_ASKING || turns->origin_has_ended ||
+    return turns->phase == TURN_ASKING ||
            (turns->phase == TURN_ANSWERING && now < turns->duplex_until);
 }
 
-static void submit_first(struct turns *turns)
+/* In the clear, the methods with a body are those that begin with a P. */
+static bool shows_body(const struct piece *first)
 {
-    if (turns->phase_ends_at && !turns->is_greeted)
-        teach(turns)->missed_greeting = true;
-    submit(turns);
+    return first->length > LONGEST_BARE_HEAD || (first->kind == PIECE_RAW && first->data[0] == 'P');
 }
 
-static void ask_for_the_floor(struct turns *turns, nanos now)
+static void ask_for_the_floor(struct turns *turns, const struct piece *piece, nanos now)
 {
-    if (turns->has_asked) {
-        turns->is_refusing = turns->is_closed;
-        if (!turns->is_refusing)
-            submit(turns);
-    } else if (now < turns->phase_ends_at) {
-        turns->phase = TURN_DELAYED;
-    } else {
-        submit_first(turns);
+    /* A request of HTTP/2 that overlaps another shares its slot, but is a start of its own. */
+    if (turns->phase == TURN_ASKING && turns->answer.size == 0 && turns->turn.has_call) {
+        turns->turn.has_body = true;
+        turns->phase = TURN_WAITING;
+        turns->decisions |= DECIDE_RESTART;
+        return;
     }
+    if (turns->state == TURNS_CLOSING && turns->count > 0)
+        return;
+    nanos last_start = turns->turn.admitted_at;
+    end_turn(turns);
+    turns->turn = (struct turn){
+        .first_length = piece->length, .has_body = shows_body(piece), .admitted_at = last_start};
+    if (turns->count == 0 && now < turns->phase_ends_at)
+        turns->phase = TURN_DELAYED;
+    else
+        begin_turn(turns, now);
 }
 
-/* Session tickets and the SETTINGS of HTTP/2 follow a handshake unasked, and behind a request they
- * would look like its answer. So the first request waits for them. */
-static void expect_greeting(struct turns *turns, nanos now)
+static bool may_pass(const struct turns *turns, enum meaning meaning, nanos now)
 {
-    teach(turns)->round_trip = turns->handshake.round_trip;
-    turns->phase_ends_at = now + habits_greeting_time(&turns->habits, turns->handshake.round_trip);
+    if (turns->admitted_size > 0)
+        return true;
+    if (meaning == MEANS_REQUEST)
+        return client_has_the_floor(turns, now);
+    return meaning == MEANS_BODY ? turns->phase != TURN_NONE : meaning != MEANS_STREAM;
 }
 
-static bool may_pass(struct turns *turns, const struct piece *piece, const uint8_t *ahead,
-                     size_t ahead_size, nanos now)
+/* Session tickets follow a handshake unasked, and behind a request they would look like its answer.
+ * So the first request waits for them. */
+static void expect_greeting(struct turns *turns, nanos round_trip, nanos now)
+{
+    teach(turns)->round_trip = round_trip;
+    turns->phase_ends_at = now + habits_greeting_time(&turns->habits, round_trip);
+}
+
+static bool let_pass(struct turns *turns, const struct piece *piece, nanos now)
 {
     if (piece->kind == PIECE_HEADER || piece->kind == PIECE_REST)
         return true;
-    if (handshake_client_sent(&turns->handshake, piece, ahead, ahead_size, now)) {
-        if (turns->handshake.stage == HANDSHAKE_OVER)
-            expect_greeting(turns, now);
-        return true;
+    struct classifier classifier = turns->classifier;
+    enum meaning meaning = classify_client(&classifier, piece, now);
+    if (piece->data && !may_pass(turns, meaning, now)) {
+        turns->classifier.protocol = classifier.protocol;
+        ask_for_the_floor(turns, piece, now);
+        if (turns->admitted_size == 0)
+            return false;
     }
-    if (!is_content(piece) || is_short(piece)) {
-        turns->is_prompted = true;
-        return true;
+    turns->classifier = classifier;
+    if (turns->admitted_size > 0) {
+        turns->admitted_size -= MIN(turns->admitted_size, piece->size);
+    } else if (meaning == MEANS_HANDSHAKE_END) {
+        expect_greeting(turns, classifier.handshake.round_trip, now);
+    } else if (meaning != MEANS_NOTHING) {
+        turns->turn.has_body = true;
+        turns->answer.heard_at = now;
+    } else if (turns->phase == TURN_ASKING && speaks(turns, PROTOCOL_HTTP1)) {
+        turns->turn.has_body = true; /* a short one */
     }
-    if (client_has_the_floor(turns, now)) {
-        turns->heard_at = now;
-        return true;
-    }
-    ask_for_the_floor(turns, now);
-    return false;
+    return true;
 }
 
 size_t turns_client_sent(struct turns *turns, const uint8_t *data, size_t size, nanos now)
 {
+    if (turns->state == TURNS_ENDED)
+        return size;
     turns->spoke_at = now;
     size_t passed = 0;
-    while (passed < size && !turns_holds_client(turns)) {
+    while (passed < size && !is_holding(turns)) {
         struct record_reader reader = turns->readers[SIDE_CLIENT];
         struct piece piece = record_read(&reader, data ? data + passed : NULL, size - passed);
-        size_t end = passed + piece.size;
-        if (!may_pass(turns, &piece, data ? data + end : NULL, size - end, now))
+        if (!let_pass(turns, &piece, now))
             break;
         turns->readers[SIDE_CLIENT] = reader;
-        passed = end;
+        passed += piece.size;
+    }
+    turns->held.size -= MIN(turns->held.size, passed);
+    held_survey(&turns->held, data ? data + passed : NULL, size - passed,
+                turns->readers[SIDE_CLIENT], &turns->classifier, turns->habits.needs_ack, now);
+    if (turns->phase == TURN_WAITING && turns->held.has_goodbye) {
+        end_call(turns);
+        turns->phase = TURN_FORSAKEN;
     }
     return passed;
 }
 
 /* The origin. */
 
-static void hear_greeting(struct turns *turns, const struct piece *piece, nanos now)
+static void hear_greeting(struct turns *turns, nanos now)
 {
-    if (!turns->phase_ends_at || piece->kind != PIECE_FIRST || !is_content(piece) ||
-        is_short(piece))
-        return;
-    if (turns->records_heard < MOST_TICKETS)
-        turns->records_heard++;
-    turns->ticket_length = (uint16_t)piece->length;
-    if (turns->is_greeted)
-        return;
-    turns->is_greeted = true;
-    turns->phase_ends_at = now + GREETING_TAIL;
-    teach(turns)->greeting_length = turns->ticket_length;
+    turns->phase_ends_at = MIN(turns->phase_ends_at, now + GREETING_TAIL);
+    teach(turns)->greets = EVIDENCE_FOR;
+    turns->lesson.ticket_length = turns->classifier.greeting_length;
 }
 
-/* Tickets that were too late for the delay give themselves away by their length: that of the one
- * before, or of those in other tunnels. */
-static bool is_late_ticket(struct turns *turns, const struct piece *piece)
+/* What was taken for a first request may have been the preface. */
+static void hear_http2(struct turns *turns, nanos now)
 {
-    if (!turns->handshake.is_tls13 || turns->records_heard >= MOST_TICKETS)
-        return false;
-    unsigned expected =
-        turns->records_heard++ > 0 ? turns->ticket_length : turns->habits.greeting_length;
-    turns->ticket_length = (uint16_t)piece->length;
-    return piece->length == expected && piece->length <= LONGEST_TICKET;
+    if (turns->count == 0)
+        hear_greeting(turns, now);
+    turns->decisions |= DECIDE_RESUME;
+    size_t size = classifier_plaintext_size(&turns->classifier, turns->turn.first_length);
+    if (size <= HTTP2_LONGEST_PREFACE && !turns->turn.has_body)
+        end_turn(turns);
 }
 
-/* Whether a record, or raw bytes, begin or continue the answer to the last turn. */
-static bool is_answer(struct turns *turns, const struct piece *piece)
+static void begin_answer(struct turns *turns, nanos now)
 {
-    if (!is_content(piece) || !turns->may_resume)
-        return false;
-    if (is_short(piece))
-        return turns->is_answered && !turns->is_prompted;
-    if (piece->kind == PIECE_FIRST && is_late_ticket(turns, piece)) {
-        turns->phase = TURN_ASKING;
-        turns->is_answered = false;
-        teach(turns)->greeting_length = turns->ticket_length;
-        return false;
-    }
-    turns->is_prompted = false;
-    return true;
-}
-
-/* A TLS 1.3 origin that closes an idle connection first sends an alert, which looks like two
- * bytes of content. The silence before it is a pause only if the connection lives on. */
-static void note_pause(struct turns *turns, const struct piece *piece, nanos pause)
-{
-    turns->pause = MAX(turns->pause, turns->doubtful_pause);
-    turns->doubtful_pause = 0;
-    if (piece->kind == PIECE_FIRST && piece->length == TLS13_ALERT_LENGTH)
-        turns->doubtful_pause = pause;
-    else
-        turns->pause = MAX(turns->pause, pause);
+    if (turns->turn.idle_before > IDLE_LIMIT_SLACK)
+        teach(turns)->kept_idle = turns->turn.idle_before;
+    bool may_ask_again = turns->count > 1 || (turns->habits.reused_at > 0 &&
+                                              now - turns->habits.reused_at < LONGEST_PAUSE);
+    if (may_ask_again && turns->turn.has_call && turns->turn.starts == 1 &&
+        turns->expected_wait > safe_idle_time(turns, now))
+        turns->turn.retire_after = habits_idle_limit(&turns->habits);
 }
 
 static void hear_answer(struct turns *turns, const struct piece *piece, nanos now)
 {
-    if (turns->is_answered)
-        note_pause(turns, piece, now - turns->heard_at);
-    else
-        teach(turns)->idle = turns->idle_before; /* even 0, to get fresh habits for this answer */
+    if (turns->answer.size == 0)
+        begin_answer(turns, now);
+    rhythm_hear(&turns->answer, piece->size, record_may_be_alert(piece), now);
+    if (is_holding(turns))
+        return;
 
-    if (turns->phase == TURN_NONE)
-        turns->decisions |= DECIDE_RECOUNT;
+    if (!needs_call(turns))
+        end_call(turns);
+    else if (!turns->turn.has_call)
+        begin_call(turns, DECIDE_RECOUNT);
+    if (rhythm_is_stream(&turns->answer))
+        turns->turn.retire_after = 0;
     /* Both speak at once, so this is no exchange of requests and answers. */
     if (turns->is_backed_up[SIDE_CLIENT])
         turns->duplex_until = now + DUPLEX_GRACE;
     turns->phase = TURN_ANSWERING;
-    turns->is_answered = true;
-    turns->heard_at = now;
+}
+
+static void hear(struct turns *turns, const struct piece *piece, nanos now)
+{
+    enum meaning meaning = turns->origin_meaning;
+    if (meaning == MEANS_GREETING && turns->count == 0)
+        hear_greeting(turns, now);
+    else if (meaning == MEANS_HTTP2 && piece->kind != PIECE_REST)
+        hear_http2(turns, now);
+    else if (meaning == MEANS_ANSWER || (meaning == MEANS_ANSWER_TAIL && turns->answer.size > 0))
+        hear_answer(turns, piece, now);
+    /* A first answer of HTTP/2 is too long to be in doubt: nothing in it is compressed yet. */
+    else if (meaning == MEANS_DOUBT && !(speaks(turns, PROTOCOL_HTTP2) && turns->count == 1))
+        turns->phase_ends_at = MIN(turns->phase_ends_at, now + LONGEST_PAUSE);
 }
 
 void turns_origin_sent(struct turns *turns, const uint8_t *data, size_t size, nanos now)
 {
-    if (turns->handshake.stage != HANDSHAKE_OVER)
+    if (turns->classifier.handshake.stage != HANDSHAKE_OVER)
         turns->spoke_at = now;
-    for (size_t done = 0; done < size;) {
+    for (size_t done = 0; done < size && turns->state != TURNS_ENDED;) {
         struct piece piece =
             record_read(&turns->readers[SIDE_ORIGIN], data ? data + done : NULL, size - done);
         done += piece.size;
         if (piece.kind == PIECE_HEADER)
             continue;
-        handshake_origin_sent(&turns->handshake, &piece, now);
-        if (!turns->has_asked)
-            hear_greeting(turns, &piece, now);
         if (piece.kind != PIECE_REST)
-            turns->record_is_answer = is_answer(turns, &piece);
-        if (turns->record_is_answer && turns->may_resume)
-            hear_answer(turns, &piece, now);
+            turns->origin_meaning =
+                classify_origin(&turns->classifier, &piece, turns->habits.ticket_length, now);
+        hear(turns, &piece, now);
     }
 }
 
 bool turns_may_skip(const struct turns *turns, enum side from, nanos now)
 {
-    if (from == SIDE_CLIENT)
-        return client_has_the_floor(turns, now);
-    const struct record_reader *reader = &turns->readers[SIDE_ORIGIN];
-    return turns->phase == TURN_ANSWERING || (turns->phase == TURN_WAITING && turns->is_answered) ||
-           (reader->is_lost && !reader->is_tls);
+    if (from == SIDE_ORIGIN)
+        return (turns->answer.size > 0 ||
+                (speaks(turns, PROTOCOL_OTHER) && !turns_is_tls(turns))) &&
+               !turns_is_retiring(turns);
+    if (turns->state == TURNS_ENDED)
+        return true;
+    if (speaks(turns, PROTOCOL_HTTP2))
+        return http2_is_in_bulk(&turns->classifier.http2, now) && turns->phase >= TURN_ASKING;
+    return client_has_the_floor(turns, now);
 }
 
 void turns_backed_up(struct turns *turns, enum side from, bool is_backed_up, nanos now)
 {
     /* The origin was not silent meanwhile, but unheard. */
     if (from == SIDE_ORIGIN && turns->is_backed_up[from] && !is_backed_up)
-        turns->heard_at = now;
+        turns->answer.heard_at = now;
     turns->is_backed_up[from] = is_backed_up;
 }
 
@@ -293,24 +348,37 @@ void turns_backed_up(struct turns *turns, enum side from, bool is_backed_up, nan
 
 void turns_end(struct turns *turns)
 {
-    release(turns);
+    end_turn(turns);
     end_dial(turns);
-    turns->may_resume = false;
+    turns->turn.retire_after = 0;
+    turns->state = TURNS_ENDED;
 }
 
-void turns_origin_ended(struct turns *turns)
+void turns_origin_left(struct turns *turns, nanos now)
 {
-    turns->doubtful_pause = 0;
-    turns->origin_has_ended = true;
+    if (turns->state == TURNS_ENDED)
+        return;
+    if (turns->answer.size > 0)
+        teach(turns)->closed_idle = rhythm_close(&turns->answer, now);
+    if (held_ack_is_overdue(&turns->held, now))
+        teach(turns)->needs_ack = true;
     turns_end(turns);
 }
 
 void turns_close(struct turns *turns)
 {
-    turns->is_closed = true;
+    turns->state = MAX(turns->state, TURNS_CLOSING);
+    turns->turn.retire_after = 0;
 }
 
 /* Time. */
+
+static nanos hurry_deadline(const struct turns *turns)
+{
+    if (turns->answer.size == 0 || turns->turn.is_hurried || turns->turn.starts > 0)
+        return NEVER;
+    return turns->answer.heard_at + safe_idle_time(turns, turns->answer.heard_at);
+}
 
 static nanos phase_deadline(const struct turns *turns)
 {
@@ -319,13 +387,14 @@ static nanos phase_deadline(const struct turns *turns)
     case TURN_ASKING:
         return turns->phase_ends_at;
     case TURN_WAITING:
-        if (!turns->is_answered || turns->is_hurried)
-            return NEVER;
-        return turns->heard_at + habits_safe_idle_time(&turns->habits);
+        return hurry_deadline(turns);
+    case TURN_FORSAKEN:
+        return turns->held.grew_at + GOODBYE_PATIENCE;
     case TURN_ANSWERING:
         if (turns->is_backed_up[SIDE_ORIGIN] || record_is_unfinished(&turns->readers[SIDE_ORIGIN]))
-            return turns->heard_at + turns->timeout;
-        return turns->heard_at + habits_quiet_time(&turns->habits);
+            return turns->answer.heard_at + turns->timeout;
+        return turns->answer.heard_at +
+               rhythm_quiet_time(&turns->answer, &turns->habits, speaks(turns, PROTOCOL_HTTP1));
     default:
         return NEVER;
     }
@@ -335,33 +404,65 @@ static nanos dial_deadline(const struct turns *turns)
 {
     if (!turns->is_dialled_ahead || turns->phase != TURN_NONE)
         return NEVER;
-    enum handshake_stage stage = turns->handshake.stage;
+    enum handshake_stage stage = turns->classifier.handshake.stage;
     bool is_shaking_hands = stage != HANDSHAKE_UNBEGUN && stage != HANDSHAKE_OVER;
     return turns->spoke_at +
            (is_shaking_hands ? HANDSHAKE_PATIENCE : habits_dial_patience(&turns->habits));
 }
 
+static nanos urgent_deadline(const struct turns *turns)
+{
+    return turns->phase == TURN_WAITING ? held_deadline(&turns->held) : NEVER;
+}
+
+/* It is given up once the origin, here or in another tunnel, turns out to be more patient. */
+static nanos retire_deadline(const struct turns *turns)
+{
+    if (!turns_is_retiring(turns))
+        return NEVER;
+    if (habits_idle_limit(&turns->habits) > turns->turn.retire_after + IDLE_LIMIT_SLACK)
+        return 0;
+    return turns->answer.heard_at + turns->turn.retire_after + IDLE_LIMIT_SLACK;
+}
+
 nanos turns_deadline(const struct turns *turns, nanos now)
 {
-    nanos deadline = MIN(phase_deadline(turns), dial_deadline(turns));
-    return turns->phase == TURN_ANSWERING ? MIN(deadline, now + QUIET_REVIEW) : deadline;
+    nanos deadline = MIN(MIN(phase_deadline(turns), dial_deadline(turns)),
+                         MIN(urgent_deadline(turns), retire_deadline(turns)));
+    bool hangs_on_habits = turns->phase == TURN_ANSWERING || turns_is_retiring(turns);
+    return hangs_on_habits ? MIN(deadline, now + HABITS_REVIEW) : deadline;
+}
+
+/* To exceed a limit is better than to lose the connection. */
+static void jump_the_queue(struct turns *turns, nanos now)
+{
+    end_call(turns);
+    begin_call(turns, DECIDE_RECOUNT);
+    turns_admitted(turns, now);
+    turns->admitted_size = turns->held.urgent_size;
 }
 
 void turns_tick(struct turns *turns, nanos now)
 {
     if (now >= dial_deadline(turns)) {
-        teach(turns)->opening = OPENING_UNUSED;
+        teach(turns)->uses_openings = EVIDENCE_AGAINST;
         end_dial(turns);
     }
+    if (now >= retire_deadline(turns)) {
+        teach(turns)->kept_idle = now - turns->answer.heard_at;
+        turns->turn.retire_after = 0;
+    }
+    if (now >= urgent_deadline(turns))
+        jump_the_queue(turns, now);
     if (now < phase_deadline(turns))
         return;
 
-    if (turns->phase == TURN_DELAYED) {
-        submit_first(turns);
-    } else if (turns->phase == TURN_WAITING) {
-        turns->is_hurried = true;
+    if (turns->phase == TURN_WAITING) {
+        turns->turn.is_hurried = true;
         turns->decisions |= DECIDE_HURRY;
+    } else if (turns->phase == TURN_DELAYED) {
+        begin_turn(turns, now);
     } else {
-        release(turns);
+        end_turn(turns);
     }
 }

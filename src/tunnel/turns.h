@@ -4,93 +4,112 @@
  *
  *            the client speaks       admitted          the origin speaks
  *      NONE ------------------> WAITING ------> ASKING ----------------> ANSWERING
- *       ^ |                        ^              |                       | | ^
- *       | |                        +--------------|-- the client speaks --+ | |
- *       +-|----------- timeouts.turn -------------+------- quiet -----------+ |
+ *       ^ |                      ^   ^           |  |                     | | ^
+ *       | |                      |   +- HTTP/2 --+  |                     | | |
+ *       | |                      +------------------|- the client speaks -+ | |
+ *       +-|----------- timeouts.turn ---------------+----- quiet -----------+ |
  *         +---------------------- the origin speaks again --------------------+
+ *
+ * Some turns are followed without a call, only to tell when the tunnel is idle: a stream of
+ * events, and all but the opening of a protocol that is not HTTP.
  *
  * Bytes and time go in, and decisions come out: nothing here touches a socket, a clock or the
  * dispatcher. After each event the owner takes the decisions and carries them out.
  */
 #pragma once
 
-#include "tunnel/habits.h"
-#include "tunnel/handshake.h"
-#include "tunnel/side.h"
+#include "tunnel/held.h"
+#include "tunnel/rhythm.h"
 
 enum turn_phase {
     TURN_NONE,
-    TURN_DELAYED, /* a first request, kept back until the origin's greeting is out of the way */
-    TURN_WAITING,
+    TURN_DELAYED,  /* a first request, kept back until the origin's greeting is out of the way */
+    TURN_WAITING,  /* for a slot */
+    TURN_FORSAKEN, /* the client seems to have said goodbye behind its request */
     TURN_ASKING,
     TURN_ANSWERING,
 };
 
+enum turns_state {
+    TURNS_OPEN,
+    TURNS_CLOSING, /* no turn but the first may begin */
+    TURNS_ENDED,   /* nothing can be answered any more */
+};
+
 /* Flags, to be carried out in this order. */
 enum decision {
-    DECIDE_LEARN = 1 << 0,    /* add `lesson` to the host's habits, and clear it */
-    DECIDE_RELEASE = 1 << 1,  /* finish the call */
-    DECIDE_SUBMIT = 1 << 2,   /* ask for a slot; call turns_admitted once it is there */
-    DECIDE_RECOUNT = 1 << 3,  /* take a slot at once: the origin is at work already */
-    DECIDE_HURRY = 1 << 4,    /* let the waiting call go first */
-    DECIDE_END_DIAL = 1 << 5, /* the tunnel is no longer dialled ahead of its first turn */
+    DECIDE_LEARN = 1 << 0,       /* add `lesson` to the host's habits, and clear it */
+    DECIDE_RELEASE = 1 << 1,     /* finish the call */
+    DECIDE_RECOUNT = 1 << 2,     /* take a slot at once: the origin is at work already */
+    DECIDE_HURRY = 1 << 3,       /* let the waiting call go first */
+    DECIDE_END_DIAL = 1 << 4,    /* the tunnel is no longer dialled ahead of its first turn */
+    DECIDE_MULTIPLEXED = 1 << 5, /* it may carry more requests than it has slots */
+    DECIDE_RESUME = 1 << 6,      /* offer the client's held bytes again */
+    DECIDE_RESTART = 1 << 7,     /* have the running call admitted once more */
+    DECIDE_SUBMIT = 1 << 8,      /* ask for a slot; after either, call turns_admitted */
+};
+
+/* The present or last turn. */
+struct turn {
+    size_t first_length; /* of the record that began it */
+    unsigned starts;     /* how often it has been admitted */
+    bool has_call;
+    bool has_body;
+    bool is_hurried;
+    nanos admitted_at;
+    nanos idle_before;  /* how long the connection had been idle by then */
+    nanos retire_after; /* the idle time for which the end of its answer is kept back, or 0 */
 };
 
 struct turns {
-    /* Set by the owner, and afresh at each tick, lesson and call. */
+    /* Set by the owner, and afresh at each tick and lesson and ahead of each answer. */
     struct habits habits;
-    nanos timeout; /* timeouts.turn */
+    nanos timeout;       /* timeouts.turn */
+    nanos expected_wait; /* of a call that joined the host's queue now */
 
     /* For the owner to read. */
     struct lesson lesson;
     enum turn_phase phase;
     bool is_dialled_ahead;
 
-    unsigned decisions;
-    struct record_reader readers[SIDE_COUNT];
-    struct handshake handshake;
+    bool makes_calls;
     bool is_backed_up[SIDE_COUNT];
-    bool has_asked;         /* some turn has been admitted */
-    bool is_answered;       /* the last that was */
-    bool record_is_answer;  /* the one that the origin is sending */
-    bool may_resume;        /* more from the origin belongs to the last turn */
-    bool is_prompted;       /* the client's last short record may draw a short reply */
-    bool is_hurried;        /* the waiting call */
-    bool is_greeted;        /* the origin spoke between the handshake and the first request */
-    bool is_closed;         /* no more turns begin */
-    bool is_refusing;       /* and the client has tried to begin one */
-    bool origin_has_ended;  /* nothing can be answered any more */
-    uint8_t records_heard;  /* long ones since the handshake, while they may be tickets */
-    uint16_t ticket_length; /* of the last of them */
-    nanos spoke_at;         /* when the client, or the origin's handshake, last moved */
-    nanos heard_at;         /* when the origin last said something that counts */
-    nanos phase_ends_at;    /* a turn's time-out; before the first, the end of any delay */
-    nanos duplex_until;     /* while the client may speak on in an answered turn */
-    nanos idle_before;      /* how long the origin had been silent when the turn was admitted */
-    nanos pause;            /* the longest within this turn's answer */
-    nanos doubtful_pause;   /* one that ended with what may be the origin's goodbye */
-    nanos taught_pause;     /* what the host was told of this turn; negative if nothing */
+    unsigned count; /* of the turns that have been admitted */
+    enum turns_state state;
+    unsigned decisions;
+    enum meaning origin_meaning; /* of the record that it is sending */
+    struct record_reader readers[SIDE_COUNT];
+    struct classifier classifier;
+    struct turn turn;
+    struct rhythm answer;
+    struct held held;
+    size_t admitted_size; /* records that begin within so many of the client's bytes may pass */
+    nanos spoke_at;       /* when the client, or the origin's handshake, last moved */
+    nanos phase_ends_at;  /* a turn's time-out; before the first, the end of any delay */
+    nanos duplex_until;   /* while the client may speak on in an answered turn */
 };
 
-void turns_init(struct turns *turns, nanos now);
+void turns_init(struct turns *turns, bool makes_calls, nanos now);
 
 /*
- * Returns how many of the bytes may pass; offer the rest again once turns_holds_client is false.
- * `data` may be NULL, for bytes that pass unread, when turns_may_skip says so.
+ * Returns how many of the bytes may pass. Offer the rest again, with whatever has come behind it,
+ * when more arrives and at DECIDE_RESUME. `data` may be NULL, for bytes that pass unread, when
+ * turns_may_skip says so.
  */
 size_t turns_client_sent(struct turns *turns, const uint8_t *data, size_t size, nanos now);
-/* The origin's bytes always pass. */
+/* The origin's bytes always pass, though see turns_is_retiring. */
 void turns_origin_sent(struct turns *turns, const uint8_t *data, size_t size, nanos now);
 bool turns_may_skip(const struct turns *turns, enum side from, nanos now);
 
 /* Whether bytes from this side are waiting for the other to take them. */
 void turns_backed_up(struct turns *turns, enum side from, bool is_backed_up, nanos now);
 void turns_admitted(struct turns *turns, nanos now);
-void turns_origin_ended(struct turns *turns);
+/* The origin has closed, and not because the client did. */
+void turns_origin_left(struct turns *turns, nanos now);
 
 /* Lets the present or first turn finish, and holds any later one for good. */
 void turns_close(struct turns *turns);
-/* The tunnel is gone: gives up whatever it holds. */
+/* Nothing more can be answered: gives up whatever it holds. */
 void turns_end(struct turns *turns);
 
 /* When to call turns_tick, which may also be called early; NEVER for an idle tunnel. */
@@ -100,9 +119,20 @@ void turns_tick(struct turns *turns, nanos now);
 /* The flags of enum decision that have been raised since the last time. */
 unsigned turns_take_decisions(struct turns *turns);
 
-static inline bool turns_holds_client(const struct turns *turns)
+/*
+ * Whether to keep back the origin's last bytes until it closes. An origin closes a connection whose
+ * next request waits too long, and the request is lost; but to let such requests always go first
+ * would starve the others. So in a long queue a tunnel is retired: its client gets the end of the
+ * answer together with the close, and joins the queue with a new connection.
+ */
+static inline bool turns_is_retiring(const struct turns *turns)
 {
-    return turns->phase == TURN_DELAYED || turns->phase == TURN_WAITING || turns->is_refusing;
+    return turns->turn.retire_after > 0 && turns->answer.size > 0;
+}
+
+static inline bool turns_is_tls(const struct turns *turns)
+{
+    return turns->readers[SIDE_CLIENT].is_tls;
 }
 
 static inline bool turns_is_idle(const struct turns *turns)

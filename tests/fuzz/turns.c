@@ -45,6 +45,10 @@ static void carry_out(struct owner *owner)
         assert(owner->call == NO_CALL);
         owner->call = decisions & DECIDE_SUBMIT ? QUEUED : RUNNING;
     }
+    if (decisions & DECIDE_RESTART) {
+        assert(owner->call == RUNNING);
+        owner->call = QUEUED;
+    }
     if (decisions & DECIDE_END_DIAL) {
         assert(!owner->dial_has_ended);
         owner->dial_has_ended = true;
@@ -57,7 +61,7 @@ static void send_bytes(struct owner *owner, enum side from, const uint8_t *data,
                        bool unread)
 {
     struct turns *turns = &owner->turns;
-    if (size == 0 || (from == SIDE_ORIGIN ? turns->origin_has_ended : turns_holds_client(turns)))
+    if (size == 0)
         return;
     uint8_t *copy = malloc(size); /* so that reading beyond it is seen */
     assert(copy);
@@ -83,19 +87,22 @@ static void happen(struct owner *owner, enum event event, uint8_t amount)
         turns_tick(turns, owner->now);
     } else if (event == SLOT_COMES && owner->call == QUEUED) {
         owner->call = RUNNING;
+        turns->expected_wait = amount * SECOND;
         turns_admitted(turns, owner->now);
     } else if (event == CLIENT_BACKS_UP || event == ORIGIN_BACKS_UP) {
         turns_backed_up(turns, event == CLIENT_BACKS_UP ? SIDE_CLIENT : SIDE_ORIGIN, amount % 2,
                         owner->now);
+    } else if (event == SOMETHING_ENDS && amount % 2) {
+        turns_close(turns);
     } else if (event == SOMETHING_ENDS) {
-        (amount % 2 ? turns_close : turns_origin_ended)(turns);
+        turns_origin_left(turns, owner->now);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct owner owner = {.now = SECOND};
-    turns_init(&owner.turns, owner.now);
+    turns_init(&owner.turns, true, owner.now);
     owner.turns.timeout = 180 * SECOND;
 
     for (const uint8_t *end = data + size; end - data >= 2;) {

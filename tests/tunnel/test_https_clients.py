@@ -1,9 +1,13 @@
 """Real clients against real TLS origins, which record their own peak."""
 
+import itertools
+import ssl
+import time
+
 import pytest
 
-from harness import in_background
-from harness.traffic import CLIENTS, ORIGINS, TLS_VERSIONS
+from harness import in_background, response
+from harness.traffic import BODY, CLIENTS, ORIGINS, TLS_VERSIONS
 
 
 @pytest.fixture
@@ -14,9 +18,8 @@ def proxy(headgate):
 @pytest.fixture
 def fetch_all(traffic, proxy, ca):
     """Fetches without an error, and returns what the origin counted."""
-    def fetch(client, origin, count, width=None, http2=False, **query):
-        lost, errors = traffic.fetch(client, proxy.url, ca.file, origin.url(**query), count, width,
-                                     http2)
+    def fetch(client, origin, count, width=None, **query):
+        lost, errors = traffic.fetch(client, proxy.url, ca.file, origin.url(**query), count, width)
         assert lost == 0, errors
         counts = origin.take_counts()
         assert counts["requests"] == count
@@ -46,18 +49,40 @@ def test_250_new_tunnels_are_served_and_few_are_dialled_ahead(tls_origin, fetch_
 
 
 @pytest.mark.alone
-def test_answers_that_pause_are_counted_once_some_have_been_seen(tls_origin, fetch_all):
-    origin = tls_origin("OpenSSL")
-    fetch_all("curl", origin, 3, pause=1.5)
-    assert fetch_all("requests", origin, 10, pause=1.5)["peak"] == 5
-
-
-def test_multiplexed_requests_are_not_held_to_the_limit(tls_origin, fetch_all):
-    assert fetch_all("curl", tls_origin("Go"), 64, http2=True, delay=0.3)["peak"] > 16
+@pytest.mark.parametrize("kind", ORIGINS)
+@pytest.mark.parametrize("quick_answers", [0, 20])
+def test_answers_that_pause_keep_their_slots(tls_origin, fetch_all, kind, quick_answers):
+    origin = tls_origin(kind)
+    if quick_answers:
+        fetch_all("curl", origin, quick_answers)
+    assert fetch_all("curl", origin, 10, pause=1.2)["peak"] == 5
 
 
 @pytest.mark.alone
 @pytest.mark.parametrize("version", TLS_VERSIONS)
-def test_http2_with_one_request_a_connection_is_counted(tls_origin, fetch_all, version):
-    origin = tls_origin("Go", tls_version=version)
-    assert fetch_all("xargs-curl", origin, 10, http2=True, delay=0.8)["peak"] == 5
+def test_starts_are_spaced_however_long_handshakes_take(headgate, raw_origin, traffic, ca, version):
+    context, starts = ca.server_context(), []
+    context.maximum_version = ssl.TLSVersion[f"TLSv1_{version[-1]}"]
+    delays = itertools.cycle([0.19, 0, 0.35, 0.02, 0.5])
+
+    def serve(wire):
+        time.sleep(next(delays))
+        wire.start_tls(context).read_head()
+        starts.append(time.monotonic())
+        wire.send(response(body=BODY))
+
+    proxy, origin = headgate(hosts=[{"match": "*", "rate": "5/s"}]), raw_origin(serve)
+    url = f"https://{origin.authority}/"
+    assert traffic.fetch("xargs-curl", proxy.url, ca.file, url, 15, 3) == (0, "")
+    assert min(later - earlier for earlier, later in itertools.pairwise(starts)) >= 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.parametrize("client", ["requests", "aiohttp", "undici"])
+def test_a_queue_longer_than_the_origins_patience_loses_and_starves_none(
+        tls_origin, fetch_all, proxy, client):
+    origin = tls_origin("OpenSSL", keep_alive=5)
+    assert fetch_all(client, origin, 100, 40, delay=1)["peak"] == 5
+    in_order_of_arrival = (40 - 5) / 5
+    assert proxy.host_status(origin.authority)["longest_wait"] <= 1.5 * in_order_of_arrival

@@ -95,21 +95,22 @@ def test_the_origins_bytes_pass_while_a_turn_waits(headgate, raw_origin):
 
 def test_an_origin_that_speaks_again_counts_at_once(headgate, raw_origin):
     proxy, origin = headgate(max_requests_per_host=1), raw_origin()
-    client, server = proxy.tunnel(origin.authority).send("first"), origin.accept()
-    assert server.read(5) == b"first"
+    client, server = proxy.tunnel(origin.authority).send(get(origin)), origin.accept()
+    server.read_head()
     server.send("head")
-    proxy.tunnel(origin.authority).send("second")
-    assert origin.accept().read(6) == b"second"
+    proxy.tunnel(origin.authority).send(get(origin))
+    origin.accept().read_head()
     server.send("body")
     assert client.read(8) == b"headbody"
     proxy.wait_status(origin.authority, peak=2)
+    client.reset()
+    proxy.wait_status(origin.authority, running=1, finished=1)
 
 
 @pytest.mark.parametrize("leave", ["close", "half_close"])
-def test_bytes_sent_before_a_close_are_delivered(one_slot_taken, leave):
+def test_outside_tls_bytes_sent_before_a_close_are_delivered(one_slot_taken, leave):
     proxy, origin, _ = one_slot_taken()
     getattr(queue_turn(proxy, origin), leave)()
-    proxy.wait_log(rf"{origin.authority}: .* gave up after waiting \d+\.\d s")
     assert proxy.status()["queued"] == 1
     origin.release(2)
     assert origin.targets == ["/first", "/second"]

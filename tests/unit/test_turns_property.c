@@ -40,9 +40,9 @@ static void send_record(struct rig *rig, enum side from, uint8_t type, unsigned 
     send_split(rig, from, &bytes);
 }
 
-static void shake_hands(struct rig *rig, bool is_tls13)
+static void shake_hands(struct rig *rig, const char *protocol, bool is_tls13)
 {
-    send_record(rig, SIDE_CLIENT, RECORD_HANDSHAKE, 200 + below(1500));
+    rig_say_hello(rig, protocol);
     send_record(rig, SIDE_ORIGIN, RECORD_HANDSHAKE, 122);
     send_record(rig, SIDE_ORIGIN, is_tls13 ? RECORD_DATA : RECORD_HANDSHAKE, 1000 + below(3000));
     send_record(rig, SIDE_CLIENT, RECORD_CIPHER_CHANGE, 1);
@@ -59,7 +59,7 @@ static void each_request_is_one_call_however_it_is_split(void **state UNUSED)
         struct rig rig;
         rig_open(&rig, &host);
         rig.is_full = true;
-        shake_hands(&rig, below(2));
+        shake_hands(&rig, "http/1.1", below(2));
         assert_int_equal(buffer_size(&rig.held), 0);
 
         unsigned requests = 1 + below(4);
@@ -76,7 +76,7 @@ static void each_request_is_one_call_however_it_is_split(void **state UNUSED)
             send_record(&rig, SIDE_ORIGIN, RECORD_DATA, 300 + below(16000));
             rig_wait(&rig, below(2) * SECOND);
         }
-        rig_wait(&rig, SECOND);
+        rig_wait(&rig, LONGEST_PAUSE);
         assert_int_equal(rig.submissions, requests);
         assert_int_equal(rig.releases, requests);
         rig_close(&rig);
@@ -85,7 +85,8 @@ static void each_request_is_one_call_however_it_is_split(void **state UNUSED)
 
 static void compose(struct buffer *bytes)
 {
-    static const unsigned lengths[] = {0, 1, 19, 30, 50, 51, 53, 69, 250, 250, 1000, 16401};
+    static const unsigned lengths[] = {0,  1,  19, 26,  30,  34,   41,   50,
+                                       51, 53, 69, 250, 250, 1000, 16401};
     if (below(12) == 0) {
         for (unsigned size = 1 + below(12); size > 0; size--)
             assert_true(buffer_append(bytes, &(uint8_t){(uint8_t)below(26)}, 1));
@@ -121,7 +122,7 @@ static void do_something_else(struct rig *rig, enum side side)
     else if (choice < 99)
         turns_backed_up(&rig->turns, side, below(2), rig->now);
     else
-        turns_origin_ended(&rig->turns);
+        turns_origin_left(&rig->turns, rig->now);
     rig_settle(rig);
 }
 
@@ -132,8 +133,9 @@ static void every_slot_is_released_once_and_no_tunnel_waits_for_ever(void **stat
         seed = conversation;
         struct rig rig;
         rig_open(&rig, &host);
+        rig.turns.expected_wait = below(2) * TURN_TIMEOUT;
         if (below(4))
-            shake_hands(&rig, below(2));
+            shake_hands(&rig, below(2) ? "h2" : NULL, below(2));
 
         struct buffer unsent[SIDE_COUNT] = {0};
         size_t sent = rig.passed;
@@ -148,7 +150,7 @@ static void every_slot_is_released_once_and_no_tunnel_waits_for_ever(void **stat
         rig.is_full = false;
         if (rig.call == RIG_QUEUED)
             rig_admit(&rig);
-        rig_wait(&rig, TURN_TIMEOUT + 2 * SECOND);
+        rig_wait(&rig, 2 * TURN_TIMEOUT);
         assert_int_equal(rig.passed, sent);
         assert_true(turns_is_idle(&rig.turns));
         assert_int_equal(rig.call, RIG_NO_CALL);

@@ -17,6 +17,11 @@ BODY = "An answer that is too long to be mistaken for upkeep.\n"
 ORIGINS = ("OpenSSL", "Go")
 TLS_VERSIONS = ("1.2", "1.3")
 CLIENTS = {"curl": 32, "xargs-curl": 32, "requests": 32, "aiohttp": 100, "undici": 32, "Go": 32}
+HTTP2_CLIENTS = ("curl", "Go", "httpx")
+
+
+def most_in_a_second(starts):
+    return max(sum(0 <= other - start < 1 for other in starts) for start in starts)
 
 
 class Origin:
@@ -36,7 +41,7 @@ class Origin:
         """
         What it saw since this was last asked: `requests`, their `peak`, the most connections that
         were `ahead` of their first request, and the `seconds` from the first connection or request
-        to the last answer.
+        to the last answer; and the moments of the requests' `starts`, in seconds.
         """
         print(file=self._process.stdin, flush=True)
         return json.loads(self._process.stdout.readline())
@@ -73,7 +78,8 @@ class Traffic:
             "requests": [sys.executable, HERE / "with_requests.py", *task],
             "aiohttp": [sys.executable, HERE / "with_aiohttp.py", *task],
             "undici": ["node", HERE / "with_undici.js", *task],
-            "Go": [self._directory / "client", *task],
+            "Go": [self._directory / "client", *task, str(http2).lower()],
+            "httpx": [sys.executable, HERE / "with_httpx.py", *task],
         }[client]
         result = subprocess.run(
             list(map(str, command)), input=f"{url}\n" * count, capture_output=True, text=True,

@@ -1,4 +1,4 @@
-// Usage: client PROXY CA_FILE URL COUNT WIDTH
+// Usage: client PROXY CA_FILE URL COUNT WIDTH HTTP2
 package main
 
 import (
@@ -24,11 +24,12 @@ func main() {
 	count, width := must(strconv.Atoi(os.Args[4])), must(strconv.Atoi(os.Args[5]))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(must(os.ReadFile(os.Args[2])))
-	// A transport with a TLS configuration of its own keeps to HTTP/1.1.
+	// A transport with a TLS configuration of its own keeps to HTTP/1.1, unless forced.
 	client := http.Client{Transport: &http.Transport{
 		Proxy:               http.ProxyURL(must(url.Parse(os.Args[1]))),
 		TLSClientConfig:     &tls.Config{RootCAs: roots},
 		MaxIdleConnsPerHost: width,
+		ForceAttemptHTTP2:   must(strconv.ParseBool(os.Args[6])),
 	}}
 
 	var fetches sync.WaitGroup

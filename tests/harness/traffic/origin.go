@@ -26,10 +26,11 @@ import (
 const body = "An answer that is too long to be mistaken for upkeep.\n"
 
 type counts struct {
-	Requests int     `json:"requests"`
-	Peak     int     `json:"peak"`
-	Ahead    int     `json:"ahead"`
-	Seconds  float64 `json:"seconds"`
+	Requests int       `json:"requests"`
+	Peak     int       `json:"peak"`
+	Ahead    int       `json:"ahead"`
+	Seconds  float64   `json:"seconds"`
+	Starts   []float64 `json:"starts"`
 	first    time.Time
 }
 
@@ -61,6 +62,7 @@ func begin(request *http.Request) {
 	count(func() {
 		delete(unused, request.Context().Value(connectionKey{}).(net.Conn))
 		running++
+		seen.Starts = append(seen.Starts, float64(time.Now().UnixNano())/1e9)
 	})
 }
 

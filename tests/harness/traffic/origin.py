@@ -17,8 +17,11 @@ class Counts:
     def __init__(self):
         self._lock = threading.Lock()
         self._running = self._unused = 0
+        self._begin()
+
+    def _begin(self):
         self._first = None
-        self._seen = dict.fromkeys(("requests", "peak", "ahead", "seconds"), 0)
+        self._seen = dict.fromkeys(("requests", "peak", "ahead", "seconds"), 0) | {"starts": []}
 
     def change(self, running=0, unused=0):
         with self._lock:
@@ -27,6 +30,8 @@ class Counts:
             seen = self._seen
             seen["peak"] = max(seen["peak"], self._running)
             seen["ahead"] = max(seen["ahead"], self._unused)
+            if running > 0:
+                seen["starts"].append(time.monotonic())
             if running > 0 or unused > 0:
                 self._first = self._first or time.monotonic()
             if running < 0 and self._first:
@@ -35,7 +40,8 @@ class Counts:
 
     def take(self):
         with self._lock:
-            seen, self._seen, self._first = self._seen, dict.fromkeys(self._seen, 0), None
+            seen = self._seen
+            self._begin()
         return seen
 
 
