@@ -73,7 +73,7 @@ int description_fetch(const struct invocation *invocation, struct description *d
     struct buffer answer = {0};
     int status = ask(invocation, true, &answer);
     if (status == EXIT_SUCCESS && buffer_size(&answer) == 0) {
-        if (read_published(daemon))
+        if (!invocation->config_path && read_published(daemon))
             return EXIT_SUCCESS;
         status = ask(invocation, false, &answer); /* which says why not */
     }

@@ -154,7 +154,7 @@ static void set_proxy(const struct description *daemon, const char *exceptions,
 static bool find_folder(const struct description *daemon, struct client_folder *folder)
 {
     if (daemon->folder && daemon->user == geteuid()) {
-        *folder = (struct client_folder){0};
+        *folder = (struct client_folder){.is_lasting = true};
         snprintf(folder->path, sizeof folder->path, "%s", daemon->folder);
         return true;
     }

@@ -36,14 +36,13 @@ struct reader {
     } given;
     enum {
         REPLACES_SYSTEMS,
-        REPLACES_OPENSSLS, /* so SSL_CERT_FILE takes the system's place */
+        REPLACES_OPENSSLS, /* those of SSL_CERT_FILE or the system, and of SSL_CERT_DIR */
         ADDS,
     } effect;
     const char *unless_set[2];   /* what the program reads instead, in order */
     const char *also;            /* a variable whose roots some of the programs use */
     struct tool_setting setting; /* which the variable overrides */
     bool multiplexes;            /* then the setting matters to automatic inspection too */
-    bool hides_folders;          /* those of SSL_CERT_DIR */
     /* For a variable that names a settings file instead of the roots. */
     const char *(*write_settings)(const struct trust *trust, const char *roots, bool was_chosen,
                                   char path[PATH_MAX]);
@@ -106,7 +105,7 @@ static const struct reader readers[] = {
     {.name = "NODE_EXTRA_CA_CERTS", ALWAYS, ADDS},
     {.name = "DENO_CERT", ALWAYS, ADDS},
     {.name = "HEADGATE_CA", ALWAYS, ADDS}, /* for programs that read none of these */
-    {.name = "CURL_CA_BUNDLE", .effect = REPLACES_OPENSSLS, .hides_folders = true},
+    {.name = "CURL_CA_BUNDLE", .effect = REPLACES_OPENSSLS},
     /* pip obeys this one before its own. */
     {.name = "REQUESTS_CA_BUNDLE",
      .unless_set = {"CURL_CA_BUNDLE"},
@@ -215,7 +214,7 @@ static void add_usual_roots(struct paths *paths, const struct reader *reader)
         return;
     if (!add_variable(paths, "SSL_CERT_FILE") || reader->effect == REPLACES_SYSTEMS)
         add_path(paths, system_roots());
-    if (reader->hides_folders)
+    if (reader->effect == REPLACES_OPENSSLS)
         add_folders(paths);
 }
 
@@ -224,7 +223,9 @@ static bool find_roots(const struct trust *trust, const struct reader *reader, s
                        bool *was_chosen)
 {
     size_t none = paths->size;
-    if (!reader->write_settings && add_variable(paths, reader->name))
+    /* Some programs cannot read the list that SSL_CERT_DIR becomes, so this file has its roots. */
+    bool is_openssls = strcmp(reader->name, "SSL_CERT_FILE") == 0;
+    if (!is_openssls && !reader->write_settings && add_variable(paths, reader->name))
         return true;
     for (size_t i = 0; i < COUNT_OF(reader->unless_set); i++)
         if (add_variable(paths, reader->unless_set[i]))

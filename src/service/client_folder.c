@@ -1,18 +1,22 @@
 #include "service/client_folder.h"
 
 #include "config/state_directory.h"
+#include "config/text_file.h"
 #include "inspect/bundle.h"
 
 #include <argz.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uthash.h>
+
+#define SOURCES_ENDING ".sources"
 
 enum {
     FOLDER_MODE = 0755
@@ -85,7 +89,7 @@ bool client_folder_find_lasting(struct client_folder *folder, bool *is_in_state_
     char written[PATH_MAX];
     char state[PATH_MAX];
     char name[32];
-    *folder = (struct client_folder){0};
+    *folder = (struct client_folder){.is_lasting = true};
     bool has_state = state_directory(written);
     if (has_state)
         make_directories(written);
@@ -156,6 +160,23 @@ struct client_file client_bundle(const char *recipe, size_t size)
     return (struct client_file){"roots", ".pem", recipe, .recipe_size = size};
 }
 
+/* Beside a lasting bundle, a file lists the paths of its roots, each after a line break. */
+static const char *put_sources(const struct client_folder *folder, const struct client_file *bundle)
+{
+    struct client_file file = *bundle;
+    file.ending = SOURCES_ENDING;
+    size_t ca_size = strlen(bundle->recipe);
+    size_t size = bundle->recipe_size - ca_size;
+    char *list = malloc(size);
+    if (!list)
+        return strerror(ENOMEM);
+    for (size_t i = 0; i < size; i++)
+        list[i] = ((const char *)bundle->recipe)[ca_size + i] ?: '\n';
+    const char *problem = client_folder_put(folder, &file, list, size, (char[PATH_MAX]){0});
+    free(list);
+    return problem;
+}
+
 const char *client_folder_put_bundle(const struct client_folder *folder,
                                      const struct client_file *file, char path[PATH_MAX])
 {
@@ -172,5 +193,38 @@ const char *client_folder_put_bundle(const struct client_folder *folder,
         problem ?: client_folder_put(folder, file, buffer_data(&pem), buffer_size(&pem), path);
     buffer_free(&pem);
     bundle_free(&bundle);
-    return problem;
+    return problem || !folder->is_lasting ? problem : put_sources(folder, file);
+}
+
+static void renew(const struct client_folder *folder, const char *ca, const char *name)
+{
+    char path[PATH_MAX];
+    struct buffer list = {0};
+    char *recipe = NULL;
+    size_t size = 0;
+    name_in(folder->path, &(struct client_file){.ending = name}, path);
+    if (!text_file_read(path, &list) && argz_add(&recipe, &size, ca) == 0) {
+        char *rest = buffer_data(&list);
+        for (const char *roots = NULL; (roots = strsep(&rest, "\n"));)
+            if (*roots)
+                argz_add(&recipe, &size, roots);
+        /* With another CA, the recipe has another name. */
+        const struct client_file file = client_bundle(recipe, size);
+        name_in(folder->path, &file, path);
+        if (strncmp(basename(path), name, strlen(name) - strlen(SOURCES_ENDING)) == 0)
+            client_folder_put_bundle(folder, &file, path);
+    }
+    free(recipe);
+    buffer_free(&list);
+}
+
+void client_folder_renew(const struct client_folder *folder, const char *ca)
+{
+    DIR *files = is_own(folder->path) ? opendir(folder->path) : NULL;
+    if (!files)
+        return;
+    for (const struct dirent *entry = NULL; (entry = readdir(files));)
+        if (fnmatch("*" SOURCES_ENDING, entry->d_name, 0) == 0)
+            renew(folder, ca, entry->d_name);
+    closedir(files);
 }

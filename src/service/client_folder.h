@@ -11,7 +11,8 @@
 struct client_folder {
     char path[PATH_MAX - NAME_MAX];
     const char *shared; /* another user's, whose copy of a file is preferred; or NULL */
-    int lock;           /* of a temporary one */
+    bool is_lasting;
+    int lock; /* of a temporary one */
 };
 
 /* A file's name is its kind, the hash of its recipe and its ending. So it stays the same when what
@@ -41,6 +42,9 @@ const char *client_folder_put(const struct client_folder *folder, const struct c
 struct client_file client_bundle(const char *recipe, size_t size);
 const char *client_folder_put_bundle(const struct client_folder *folder,
                                      const struct client_file *file, char path[PATH_MAX]);
+
+/* Makes those bundles anew that hold this CA and whose roots can still be read. */
+void client_folder_renew(const struct client_folder *folder, const char *ca);
 
 /* Whether every user can reach and read it. */
 bool is_open_to_all(const char *path);

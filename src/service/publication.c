@@ -65,31 +65,28 @@ static void write_description(const struct service *service)
     buffer_free(&text);
 }
 
-/* Outside its state directory, a daemon only renews what `headgate env` has put there. */
-static void write_bundle(const struct buffer *recipe)
+static void write_bundle(const struct client_folder *folder, const struct buffer *recipe)
 {
     const struct client_file file = client_bundle(buffer_data(recipe), buffer_size(recipe));
-    struct client_folder folder;
-    bool is_in_state_directory = false;
     char path[PATH_MAX];
-    if (!client_folder_find_lasting(&folder, &is_in_state_directory))
-        return;
-    client_folder_name(&folder, &file, path);
-    if (!is_in_state_directory && access(path, F_OK) != 0)
-        return;
-    const char *problem = client_folder_put_bundle(&folder, &file, path);
+    const char *problem = client_folder_put_bundle(folder, &file, path);
     if (problem)
-        log_line(LOG_WARNING, "cannot renew the clients' roots: %s: %s", path, problem);
+        log_line(LOG_WARNING, "cannot write the clients' roots: %s: %s", path, problem);
 }
 
+/* Outside its state directory, a daemon only renews what `headgate env` has put there. */
 static void write_bundles(const struct service *service)
 {
+    struct client_folder folder;
     struct buffer recipe = {0};
     const char *roots = default_roots();
-    if (export_ca(service, &recipe)) {
-        write_bundle(&recipe);
+    bool is_in_state_directory = false;
+    if (export_ca(service, &recipe) && client_folder_find_lasting(&folder, &is_in_state_directory))
+        client_folder_renew(&folder, buffer_data(&recipe));
+    if (is_in_state_directory) {
+        write_bundle(&folder, &recipe);
         if (roots && buffer_append(&recipe, roots, strlen(roots) + 1))
-            write_bundle(&recipe);
+            write_bundle(&folder, &recipe);
     }
     buffer_free(&recipe);
 }

@@ -107,11 +107,15 @@ def test_so_are_those_in_javas_store(new_user, inspected, private, own_ca, tmp_p
         fetch(user, "Java", origin, JAVA_TOOL_OPTIONS=options)
 
 
-@pytest.mark.parametrize("client, variable", [("requests", "REQUESTS_CA_BUNDLE"),
-                                              ("curl", "SSL_CERT_DIR"), ("Go", "SSL_CERT_DIR")])
-def test_so_are_those_in_a_hashed_folder(new_user, inspected, private, hashed, client, variable):
-    user = new_user(hosts=EXEMPT)
-    for origin in (inspected, private):
+@pytest.mark.parametrize("client, variable", [
+    ("requests", "REQUESTS_CA_BUNDLE"),
+    *((client, "SSL_CERT_DIR") for client in ["curl", "Go", "cargo", "uv", "httpx"])])
+@pytest.mark.parametrize("inspect", [True, False], ids=["asked for", "automatic"])
+def test_so_are_those_in_a_hashed_folder(new_user, inspected, private, hashed, client, variable,
+                                         inspect):
+    is_inspected = inspect or client not in ("requests", "httpx")
+    user = new_user(hosts=EXEMPT, inspect=inspect)
+    for origin in [inspected] * is_inspected + [private]:
         fetch(user, client, origin, **{variable: hashed})
 
 

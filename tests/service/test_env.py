@@ -102,18 +102,20 @@ def test_a_login_is_kept(headgate, tmp_path):
 def test_the_files_outlive_the_daemon_and_follow_the_roots(headgate, ca, tmp_path, change):
     roots, new = tmp_path / "roots.pem", Authority(tmp_path)
     shutil.copy(ca.file, roots)
-    proxy = headgate(env={"SSL_CERT_FILE": str(roots)})
+    proxy = headgate(env={"SSL_CERT_FILE": str(roots)}, hosts=EVERY_HOST)
     variables = after("", env=proxy.env)
     bundle, own = Path(variables["SSL_CERT_FILE"]), Path(variables["HEADGATE_CA"]).read_text()
     assert bundle.read_text() == ca.file.read_text() + own
 
-    expected = new.file.read_text() + own
+    added = new.file.read_text()
+    expected = added + own
     if change == "while stopped":
         proxy.stop()
     (Path.rename if change == "replaced" else shutil.copy)(new.file, roots)
     if change == "while stopped":
         proxy = headgate(env=proxy.env)
-    wait_until(lambda: bundle.read_text() == expected, "the new roots")
+    wider = Path(variables["REQUESTS_CA_BUNDLE"])
+    wait_until(lambda: bundle.read_text() == expected and added in wider.read_text(), "new roots")
     proxy.stop()
     assert bundle.read_text() == expected
 
