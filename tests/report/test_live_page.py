@@ -105,6 +105,21 @@ def test_troubled_hosts_come_first_with_the_reason(browser, headgate, http_origi
     assert column(browser, "host") == ["dead.test", "busy.test"]
 
 
+def test_a_multiplexed_host_is_marked_with_what_to_do(browser, headgate, tls_origin, ca):
+    proxy, origin = headgate(), tls_origin("Go")
+    with subprocess.Popen(["curl", "-qsZ", "--proxy", proxy.url, "--cacert", ca.file,
+                           *[origin.url(delay=60)] * 10], env=proxy.env) as curl:
+        try:
+            browser.open(proxy.url)
+            browser.wait_for("set 'inspect = true'")
+            assert column(browser, "accuracy") == ["multiplexed"]
+            text = succeeds(proxy, "status")
+            assert table(text)[0]["COUNT"] == "multiplexed" and "set 'inspect = true'" in text
+        finally:
+            curl.kill()
+    wait_column(browser, "accuracy", ["estimated"])
+
+
 @pytest.mark.slow
 def test_silence_is_marked_and_leaves_a_gap(browser, headgate, http_origin):
     proxy, origin = headgate(), http_origin(held=True)

@@ -114,3 +114,18 @@ def test_the_summary_of_a_good_run_warns_of_nothing(cli, http_origin):
     origin = http_origin()
     summary = cli("run", "curl", "--no-progress-meter", "-Zp", origin.url("/[1-20]")).stderr
     assert re.fullmatch(r"headgate: \d+ calls in \S+\n.*LONGEST WAIT\n.*\n", summary)
+
+
+def test_the_summary_gives_advice_on_multiplexing_that_works(cli, tls_origin, ca, environment):
+    origin = tls_origin("Go")
+    environment["SSL_CERT_FILE"] = environment["CURL_CA_BUNDLE"] = str(ca.file)
+    curl = ["curl", "--no-progress-meter", "--fail", "-Z", *[origin.url(delay=0.3)] * 10]
+
+    warning = cli("run", "--no-inspect", *curl).stderr.splitlines()[-1]
+    assert warning == ("headgate: multiplexed HTTP/2 may have exceeded the limit of "
+                       f"{origin.authority}; use 'headgate run --inspect'")
+    assert origin.take_counts()["peak"] > 5
+
+    result = cli("run", "--inspect", *curl)
+    assert result.returncode == 0 and "multiplexed" not in result.stderr
+    assert origin.take_counts()["peak"] <= 5
