@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
+/* The other end mostly follows a close within this, and until then a reset is not looked for. */
+#define HALF_CLOSE_GRACE (250 * MILLISECOND)
+
 enum {
     BULKY_READ = 8 * KIB,
 };
@@ -301,6 +304,18 @@ static void wind_up(struct relay *relay, enum side failed)
 
 /* The round of work. */
 
+static void watch_hangup(struct relay *relay, struct relay_end *end)
+{
+    hangups_watch(&relay->commons->hangups, &end->hangup, end->stream.fd);
+}
+
+static void on_half_close(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct relay *relay = CONTAINER_OF(timer, struct relay, half_close);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        watch_hangup(relay, &relay->ends[side]);
+}
+
 static void watch(struct relay *relay, enum side side)
 {
     struct relay_end *end = &relay->ends[side];
@@ -310,8 +325,10 @@ static void watch(struct relay *relay, enum side side)
     bool reads = wants_to_read(relay, side);
     int events = (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0);
     loop_watch(relay->commons->loop, &end->watcher, events);
-    if (!events)
-        hangups_watch(&relay->commons->hangups, &end->hangup, end->stream.fd);
+    if (!events && !end->has_ended)
+        watch_hangup(relay, end);
+    else if (!events && !end->hangup.is_watched && !ev_is_active(&relay->half_close))
+        loop_set_timer(relay->commons->loop, &relay->half_close, HALF_CLOSE_GRACE);
     if (reads && end->may_have_more)
         relay_wake(relay);
 }
@@ -369,6 +386,7 @@ void relay_init(struct relay *relay, struct relay_commons *commons, const struct
 {
     *relay = (struct relay){.commons = commons, .hooks = hooks, .task.run = on_task};
     ev_init(&relay->batch.timer, on_batch_due);
+    ev_init(&relay->half_close, on_half_close);
 }
 
 void relay_attach(struct relay *relay, enum side side, struct stream *stream, struct buffer *early)
@@ -414,12 +432,13 @@ void relay_close(struct relay *relay, bool reset)
             was_cut_short(&relay->ends[SIDE_ORIGIN]);
     loop_cancel(commons->loop, &relay->task);
     batch_stop(&relay->batch, commons->loop);
+    ev_timer_stop(commons->loop->ev, &relay->half_close);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct relay_end *end = &relay->ends[side];
         drop_backlog(relay, end);
         ev_io_stop(commons->loop->ev, &end->watcher);
         hangups_forget(&commons->hangups, &end->hangup, end->stream.fd);
-        if (reset)
+        if (reset && (end->error != ECONNRESET || end->stream.layer))
             stream_reset(&end->stream);
         stream_close(&end->stream);
     }

@@ -51,6 +51,7 @@ struct relay {
     struct relay_end ends[SIDE_COUNT];
     struct task task;
     struct batch batch;
+    ev_timer half_close; /* runs from the first end on */
     bool is_winding_up; /* an end has failed */
     bool is_over;       /* nothing is left but to close it */
 };
