@@ -51,7 +51,7 @@ static void close_within(struct bridge *bridge, nanos delay)
 static void on_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct bridge *bridge = CONTAINER_OF(timer, struct bridge, deadline);
-    stop_relaying(bridge, !bridge->relay.ends[SIDE_ORIGIN].end_is_passed_on);
+    stop_relaying(bridge, bridge->relay.ends[SIDE_ORIGIN].flow != FLOW_FINISHED);
 }
 
 static void abandon(struct tenant *tenant)
@@ -63,9 +63,9 @@ static void abandon(struct tenant *tenant)
 static void on_change(struct relay *relay)
 {
     struct bridge *bridge = CONTAINER_OF(relay, struct bridge, relay);
-    if (relay->is_over || (relay->ends[SIDE_CLIENT].error && bridge->is_in_use))
+    if (relay->state == RELAY_OVER || (relay->ends[SIDE_CLIENT].error && bridge->is_in_use))
         stop_relaying(bridge, false);
-    else if (!bridge->is_in_use && relay->ends[SIDE_ORIGIN].end_is_passed_on)
+    else if (!bridge->is_in_use && relay->ends[SIDE_ORIGIN].flow == FLOW_FINISHED)
         close_within(bridge, bridge->proxy->draining ? LAST_WORDS : LINGER);
 }
 

@@ -54,7 +54,8 @@ static void on_change(struct relay *relay)
     struct fault fault;
     if (tunnel->has_tally && !tally_advance(&tunnel->tally, &fault)) {
         end(tunnel, &fault);
-    } else if (relay->is_over || (tunnel->has_tally && tally_is_forsaken(&tunnel->tally)) ||
+    } else if (relay->state == RELAY_OVER ||
+               (tunnel->has_tally && tally_is_forsaken(&tunnel->tally)) ||
                (tunnel->proxy->draining && is_idle(tunnel))) {
         end(tunnel, NULL);
     } else {

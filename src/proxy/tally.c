@@ -202,7 +202,7 @@ bool tally_advance(struct tally *tally, struct fault *fault)
         turns_close(turns);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         turns_backed_up(turns, side, relay_is_backed_up(relay, side), now);
-    bool origin_has_ended = origin->has_ended || origin->error;
+    bool origin_has_ended = origin->flow != FLOW_OPEN || origin->error;
     if (origin_has_ended && relay_peer_has_closed(relay, SIDE_CLIENT))
         turns_end(turns);
     else if (origin_has_ended)

@@ -132,7 +132,7 @@ static void flush(struct relay *relay, enum side side)
         from->is_held = from->cleared < size;
     }
     /* The peer is to find the end with the last bytes, before it can reply to them. */
-    if (from->has_ended && !from->error && from->cleared == size)
+    if (from->flow != FLOW_OPEN && !from->error && from->cleared == size)
         setsockopt(to->stream.fd, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
     size_t sent = send_to(to, data, relay_sendable(from));
     from->cleared -= sent;
@@ -191,7 +191,8 @@ static size_t receive(struct relay *relay, struct relay_end *from)
         return (size_t)size;
     if (size < 0 && !would_block())
         fail(from, errno);
-    from->has_ended = size == 0 || from->error;
+    if (size == 0 || from->error)
+        from->flow = FLOW_ENDED;
     return 0;
 }
 
@@ -200,7 +201,7 @@ static bool keep(struct relay_end *from, const uint8_t *data, size_t size)
     if (buffer_append(&from->backlog, data, size))
         return true;
     fail(from, ENOMEM);
-    from->has_ended = true;
+    from->flow = FLOW_ENDED;
     return false;
 }
 
@@ -228,7 +229,7 @@ static void copy_from(struct relay *relay, enum side side)
 static bool wants_to_read(const struct relay *relay, enum side side)
 {
     const struct relay_end *end = &relay->ends[side];
-    return !end->has_ended && !relay_is_backed_up(relay, side) &&
+    return end->flow == FLOW_OPEN && !relay_is_backed_up(relay, side) &&
            buffer_size(&end->backlog) < sizeof relay->commons->scratch;
 }
 
@@ -252,13 +253,18 @@ static void read_from(struct relay *relay, enum side side)
 
 static bool is_spent(const struct relay_end *end)
 {
-    return end->has_ended && !has_backlog(end);
+    return end->flow != FLOW_OPEN && !has_backlog(end);
+}
+
+static bool is_due_to_finish(const struct relay_end *end)
+{
+    return is_spent(end) && end->flow != FLOW_FINISHED;
 }
 
 /* Linux reports EPIPE for a reset that follows an orderly close: all that was sent has arrived. */
 static bool was_cut_short(const struct relay_end *end)
 {
-    return end->error && end->error != EPIPE && !end->end_is_passed_on;
+    return end->error && end->error != EPIPE && end->flow != FLOW_FINISHED;
 }
 
 static void note_failure(struct relay_end *end)
@@ -270,36 +276,38 @@ static void note_failure(struct relay_end *end)
     fail(end, ECONNRESET);
 }
 
-static void pass_ends_on(struct relay *relay)
+static enum relay_state pass_ends_on(struct relay_end *ends)
 {
-    struct relay_end *ends = relay->ends;
-    relay->is_over = is_spent(&ends[SIDE_CLIENT]) && is_spent(&ends[SIDE_ORIGIN]);
-    for (enum side side = 0; side < SIDE_COUNT && !relay->is_over; side++) {
-        if (is_spent(&ends[side]) && !ends[side].end_is_passed_on)
-            ends[side].end_is_passed_on = stream_finish(&ends[other_side(side)].stream);
+    if (is_spent(&ends[SIDE_CLIENT]) && is_spent(&ends[SIDE_ORIGIN]))
+        return RELAY_OVER;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        if (is_due_to_finish(&ends[side]) && stream_finish(&ends[other_side(side)].stream))
+            ends[side].flow = FLOW_FINISHED;
     }
+    return RELAY_CARRYING;
 }
 
 /* Closing or resetting a socket can drop what the kernel has yet to send, so that is waited for. */
-static void wind_up(struct relay *relay, enum side failed)
+static enum relay_state wind_up(struct relay *relay, enum side failed)
 {
     enum side side = other_side(failed);
     struct relay_end *survivor = &relay->ends[side];
     int fd = survivor->stream.fd;
     drop_backlog(relay, survivor);
-    relay->is_over = survivor->error != 0;
+    if (survivor->error)
+        return RELAY_OVER;
 
     int unsent = 0;
-    if (!relay->is_over && is_spent(&relay->ends[failed])) {
-        bool may_be_dropped = !survivor->has_ended || was_cut_short(&relay->ends[failed]);
-        relay->is_over = !may_be_dropped || ioctl(fd, SIOCOUTQNSD, &unsent) < 0 || unsent == 0;
+    bool may_be_dropped = survivor->flow == FLOW_OPEN || was_cut_short(&relay->ends[failed]);
+    if (is_spent(&relay->ends[failed]) &&
+        (!may_be_dropped || ioctl(fd, SIOCOUTQNSD, &unsent) < 0 || unsent == 0))
+        return RELAY_OVER;
+    if (relay->state == RELAY_CARRYING) {
+        setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &wind_up_milliseconds[side],
+                   sizeof(unsigned));
     }
-    if (relay->is_over || relay->is_winding_up)
-        return;
-    relay->is_winding_up = true;
-    const int nothing_unsent = 1;
-    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &nothing_unsent, sizeof nothing_unsent);
-    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &wind_up_milliseconds[side], sizeof(unsigned));
+    return RELAY_WINDING_UP;
 }
 
 /* The round of work. */
@@ -319,13 +327,12 @@ static void on_half_close(struct ev_loop *ev UNUSED, ev_timer *timer, int events
 static void watch(struct relay *relay, enum side side)
 {
     struct relay_end *end = &relay->ends[side];
-    const struct relay_end *other = &relay->ends[other_side(side)];
-    bool is_emptying = is_spent(other) && !other->end_is_passed_on;
-    bool writes = relay_is_backed_up(relay, other_side(side)) || is_emptying;
+    bool writes = relay_is_backed_up(relay, other_side(side)) ||
+                  is_due_to_finish(&relay->ends[other_side(side)]);
     bool reads = wants_to_read(relay, side);
     int events = (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0);
     loop_watch(relay->commons->loop, &end->watcher, events);
-    if (!events && !end->has_ended)
+    if (!events && end->flow == FLOW_OPEN)
         watch_hangup(relay, end);
     else if (!events && !end->hangup.is_watched && !ev_is_active(&relay->half_close))
         loop_set_timer(relay->commons->loop, &relay->half_close, HALF_CLOSE_GRACE);
@@ -336,13 +343,13 @@ static void watch(struct relay *relay, enum side side)
 static void end_round(struct relay *relay)
 {
     if (relay->ends[SIDE_CLIENT].error)
-        wind_up(relay, SIDE_CLIENT);
+        relay->state = wind_up(relay, SIDE_CLIENT);
     else if (relay->ends[SIDE_ORIGIN].error)
-        wind_up(relay, SIDE_ORIGIN);
+        relay->state = wind_up(relay, SIDE_ORIGIN);
     else
-        pass_ends_on(relay);
+        relay->state = pass_ends_on(relay->ends);
 
-    for (enum side side = 0; side < SIDE_COUNT && !relay->is_over; side++)
+    for (enum side side = 0; side < SIDE_COUNT && relay->state != RELAY_OVER; side++)
         watch(relay, side);
     relay->hooks->on_change(relay);
 }

@@ -27,6 +27,18 @@ struct relay_hooks {
     void (*on_change)(struct relay *relay);
 };
 
+enum flow {
+    FLOW_OPEN,
+    FLOW_ENDED,    /* nothing more will be read, though some may be left to send on */
+    FLOW_FINISHED, /* and the other peer has been told so */
+};
+
+enum relay_state {
+    RELAY_CARRYING,
+    RELAY_WINDING_UP, /* an end has failed, and the other is still to get what it had sent */
+    RELAY_OVER,       /* nothing is left but to close it */
+};
+
 /* One stream, and the bytes on their way from it to the other. */
 struct relay_end {
     struct stream stream;
@@ -38,11 +50,10 @@ struct relay_end {
     struct pipe *pipe;     /* only while it holds bytes, and then the backlog is empty */
     uint64_t carried;      /* bytes read from it; the owner may reset the count */
     int error;             /* why it failed, or 0 */
-    bool is_held;          /* the rest of the backlog awaits relay_resume */
-    bool is_bulky;         /* the last read was large */
-    bool may_have_more;    /* in its layer, where the socket does not show it */
-    bool has_ended;        /* nothing more will be read */
-    bool end_is_passed_on;
+    enum flow flow;
+    bool is_held;       /* the rest of the backlog awaits relay_resume */
+    bool is_bulky;      /* the last read was large */
+    bool may_have_more; /* in its layer, where the socket does not show it */
 };
 
 struct relay {
@@ -52,8 +63,7 @@ struct relay {
     struct task task;
     struct batch batch;
     ev_timer half_close; /* runs from the first end on */
-    bool is_winding_up; /* an end has failed */
-    bool is_over;       /* nothing is left but to close it */
+    enum relay_state state;
 };
 
 /* What the relays of one loop share. NULL on failure. */
@@ -78,7 +88,7 @@ void relay_close(struct relay *relay, bool reset);
 /* How much of the backlog may be sent now. */
 static inline size_t relay_sendable(const struct relay_end *from)
 {
-    return from->cleared - (from->has_ended ? 0 : MIN(from->cleared, from->kept_back));
+    return from->cleared - (from->flow != FLOW_OPEN ? 0 : MIN(from->cleared, from->kept_back));
 }
 
 /* Whether bytes from this side are waiting for the other to take them. */
@@ -90,5 +100,5 @@ static inline bool relay_is_backed_up(const struct relay *relay, enum side from)
 /* Whether this side's peer is known to have stopped sending, though bytes may be left to read. */
 static inline bool relay_peer_has_closed(const struct relay *relay, enum side side)
 {
-    return relay->ends[side].has_ended || relay->ends[side].hangup.peer_has_closed;
+    return relay->ends[side].flow != FLOW_OPEN || relay->ends[side].hangup.peer_has_closed;
 }
