@@ -130,6 +130,22 @@ static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events)
         read_frames(&http2->read);
 }
 
+/* nghttp2 ignores frames on a closed stream, which is right only where they may have crossed a
+ * reset (RFC 9113, 5.1). */
+static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *frame, void *context)
+{
+    const struct http2 *http2 = context;
+    int32_t id = frame->stream_id;
+    if (id <= http2->last_reset || id > nghttp2_session_get_last_proc_stream_id(session) ||
+        nghttp2_session_find_stream(session, id))
+        return 0;
+    if (frame->type == NGHTTP2_DATA)
+        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, id, NGHTTP2_STREAM_CLOSED);
+    else if (frame->type == NGHTTP2_HEADERS)
+        nghttp2_session_terminate_session(session, NGHTTP2_STREAM_CLOSED);
+    return 0;
+}
+
 static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t error UNUSED,
                            void *context UNUSED)
 {
@@ -187,6 +203,7 @@ static bool start_session(struct http2 *http2)
         nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0;
     if (is_started) {
         nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
+        nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, on_begin_frame);
         http2_intake_set_callbacks(callbacks);
         http2_reply_set_callbacks(callbacks);
         nghttp2_option_set_no_auto_window_update(options, 1);

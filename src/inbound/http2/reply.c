@@ -135,8 +135,11 @@ void http2_reply_advance(struct http2_stream *stream)
     }
 }
 
-static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context UNUSED)
+static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
+    struct http2 *http2 = context;
+    if (frame->hd.type == NGHTTP2_RST_STREAM)
+        http2->last_reset = MAX(http2->last_reset, frame->hd.stream_id);
     struct http2_stream *stream = http2_stream_find(session, frame->hd.stream_id);
     if (!stream || !(frame->hd.flags & NGHTTP2_FLAG_END_STREAM))
         return 0;

@@ -18,6 +18,7 @@ struct http2 {
         HTTP2_OPEN,
         HTTP2_LINGERS, /* all has been sent */
     } stage;
+    int32_t last_reset; /* the highest stream that this side has reset */
     ev_io watcher;
     struct task read, work;
     struct buffer frames; /* to be sent */
