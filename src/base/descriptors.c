@@ -54,18 +54,15 @@ void descriptors_count(int change)
     counted += change;
 }
 
-bool descriptors_are_crowded(void)
+enum crowding descriptors_crowding(void)
 {
+    long used = counted;
     long scarce = short_at;
-    return counted > scarce - scarce / 8;
-}
-
-bool descriptors_are_short(void)
-{
-    return counted > short_at;
-}
-
-bool descriptors_can_accept(void)
-{
-    return counted < full_at;
+    if (used <= scarce - scarce / 8)
+        return DESCRIPTORS_PLENTY;
+    if (used <= scarce - scarce / 16)
+        return DESCRIPTORS_CROWDED;
+    if (used <= scarce)
+        return DESCRIPTORS_NEARLY_SHORT;
+    return used < full_at ? DESCRIPTORS_SHORT : DESCRIPTORS_GONE;
 }

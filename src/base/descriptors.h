@@ -18,11 +18,17 @@ unsigned descriptors_per_pool(void);
 /* Counts descriptors as opened or, if negative, as closed. */
 void descriptors_count(int change);
 
-/* From here on, idle connections make way for new ones. */
-bool descriptors_are_crowded(void);
+enum crowding {
+    DESCRIPTORS_PLENTY,
+    DESCRIPTORS_CROWDED,      /* idle connections make way for new ones */
+    DESCRIPTORS_NEARLY_SHORT, /* and new ones wait for that */
+    DESCRIPTORS_SHORT,        /* only pages, and limited calls that can start at once, are served */
+    DESCRIPTORS_GONE,         /* no client can be accepted, not even to be refused */
+};
 
-/* While they are short, only a limited call that can start at once is served. */
-bool descriptors_are_short(void);
+enum crowding descriptors_crowding(void);
 
-/* Whether one more client can be accepted, if only to be refused. */
-bool descriptors_can_accept(void);
+static inline bool descriptors_are_short(void)
+{
+    return descriptors_crowding() >= DESCRIPTORS_SHORT;
+}

@@ -7,7 +7,8 @@
 
 enum {
     /* An inspected connection takes three descriptors, and an idler may hold only one. */
-    CLOSED_PER_NEWCOMER = 4
+    CLOSED_PER_NEWCOMER = 4,
+    CLOSED_FOR_A_CROWD = 32,
 };
 
 void idler_set(struct idlers *idlers, struct idler *idler, bool is_idle)
@@ -28,7 +29,9 @@ void idler_set(struct idlers *idlers, struct idler *idler, bool is_idle)
 void idlers_make_way(struct idlers *idlers)
 {
     static struct log_throttle throttle;
-    for (unsigned i = 0; i < CLOSED_PER_NEWCOMER && descriptors_are_crowded(); i++) {
+    unsigned most =
+        descriptors_crowding() > DESCRIPTORS_CROWDED ? CLOSED_FOR_A_CROWD : CLOSED_PER_NEWCOMER;
+    for (unsigned i = 0; i < most && descriptors_crowding() > DESCRIPTORS_PLENTY; i++) {
         struct idler *idler = idlers->oldest;
         if (!idler || clock_now() - idler->since < SHORTEST_IDLENESS)
             return;

@@ -65,6 +65,15 @@ static const struct field *find_max_forwards(const struct request_head *head,
     return field && parse_decimal(field->value, field->value_length, hops) ? field : NULL;
 }
 
+/* Clients offer HTTP/2 and TLS with ordinary requests, which would go uncounted after a switch. */
+static bool offers_switch(const struct fields *fields)
+{
+    const struct field *upgrade = fields_find(fields, "Upgrade");
+    return upgrade && upgrade->value_length > 0 && fields_list(fields, "Connection", "upgrade") &&
+           !fields_list(fields, "Upgrade", "h2c") && !fields_list(fields, "Upgrade", "h2") &&
+           !text_is(upgrade->value, MIN(upgrade->value_length, strlen("TLS/")), "TLS/");
+}
+
 bool request_head_read(struct request_head *head, const char *target, const struct fields *fields,
                        struct fault *fault)
 {
@@ -84,9 +93,8 @@ bool request_head_read(struct request_head *head, const char *target, const stru
     head->is_persistent = !fields_list(fields, "Connection", "close") &&
                           (!head->is_http_1_0 || fields_list(fields, "Connection", "keep-alive"));
     head->expects_continue = fields_list(fields, "Expect", "100-continue");
-    head->is_websocket = fields_list(fields, "Upgrade", "websocket") &&
-                         fields_list(fields, "Connection", "upgrade") && method_is(head, "GET") &&
-                         !head->is_http_1_0 && head->framing == FRAMING_NONE;
+    head->asks_to_switch =
+        !head->is_http_1_0 && !method_is(head, "CONNECT") && offers_switch(fields);
     return true;
 }
 
@@ -106,6 +114,8 @@ void request_fields_forward(struct request_fields *fields, const struct request_
                             const char *via)
 {
     struct fields *list = &fields->list;
+    const struct field upgrade =
+        head->asks_to_switch ? *fields_find(list, "Upgrade") : (struct field){0};
     fields_drop_hop_by_hop(list);
     /* The proxy has asked for the body itself. */
     if (head->expects_continue)
@@ -118,9 +128,9 @@ void request_fields_forward(struct request_fields *fields, const struct request_
         snprintf(fields->max_forwards, sizeof fields->max_forwards, "%" PRIu64, hops - 1);
         list->at[max_forwards - list->at] = FIELD("Max-Forwards", fields->max_forwards);
     }
-    if (head->is_websocket) {
+    if (head->asks_to_switch) {
         list->at[list->count++] = FIELD("Connection", "Upgrade");
-        list->at[list->count++] = FIELD("Upgrade", "websocket");
+        list->at[list->count++] = upgrade;
     }
     if (via)
         list->at[list->count++] = FIELD("Via", via);

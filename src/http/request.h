@@ -17,7 +17,7 @@ struct request_head {
     bool is_http_1_0;
     bool is_persistent; /* the client would keep the connection */
     bool expects_continue;
-    bool is_websocket;
+    bool asks_to_switch;  /* to a protocol that the proxy can relay */
     bool wants_http2;     /* it came over HTTP/2 and accepts trailers, as a gRPC call does */
     bool is_last_hop;     /* Max-Forwards has run out */
     enum framing framing; /* FRAMING_NONE also for a length of 0 */

@@ -72,18 +72,19 @@ static void advise(const char *host, bool is_complete, bool is_harmless)
                     : "broke off the handshake, and may have rejected");
 }
 
-void choice_note_handshake(const struct program *program, const char *host, enum tls_progress end,
-                           bool is_complete)
+void choice_note_handshake(const char *host, const struct handshake_end *end)
 {
+    const struct program *program = end->program;
     char key[KEY_SIZE];
     enum answer last = last_answer(program, host, key);
-    if (end == TLS_DONE) {
-        if (last == ANSWER_NONE)
-            memo_write(&answers, key, &(enum answer){ANSWER_ACCEPTED});
-    } else if (!program) {
-        advise(host, is_complete, end == TLS_CLOSED && last == ANSWER_ACCEPTED);
-    } else if (last != ANSWER_REJECTED &&
-               (end == TLS_FAILED || (program->objects_mutely && is_complete))) {
+    if (end->progress == TLS_DONE && last == ANSWER_NONE)
+        memo_write(&answers, key, &(enum answer){ANSWER_ACCEPTED});
+    bool may_object = end->progress == TLS_FAILED ||
+                      (end->progress == TLS_CLOSED &&
+                       (!program || (program->objects_mutely && end->is_complete)));
+    if (may_object && !end->is_automatic) {
+        advise(host, end->is_complete, end->progress == TLS_CLOSED && last == ANSWER_ACCEPTED);
+    } else if (may_object && last != ANSWER_REJECTED) {
         memo_write(&answers, key, &(enum answer){ANSWER_REJECTED});
         log_line(LOG_WARNING,
                  "%s: %s rejected the inspection certificate, so its tunnels to this host stay "

@@ -22,10 +22,15 @@ const struct program *program_find(const struct field *user_agent);
 /* Whether it has rejected the certificate for this host. */
 bool choice_was_rejected(const struct program *program, const char *host);
 
-/* Notes how a client's handshake has ended, and advises the operator if it has failed. `program` is
- * NULL where inspection was asked for. */
-void choice_note_handshake(const struct program *program, const char *host, enum tls_progress end,
-                           bool is_complete);
+struct handshake_end {
+    const struct program *program; /* or NULL */
+    bool is_automatic;
+    enum tls_progress progress; /* of tls_await_data */
+    bool is_complete;           /* the handshake itself */
+};
+
+/* Notes how a client's handshake has ended, and advises the operator if it has failed. */
+void choice_note_handshake(const char *host, const struct handshake_end *end);
 
 /* Whether inspecting an origin changes nothing for its clients. */
 enum finding {

@@ -59,6 +59,13 @@ static void abandon(struct tenant *tenant)
     close_within(CONTAINER_OF(tenant, struct bridge, tenant), LAST_WORDS);
 }
 
+static nanos time_to_linger(const struct bridge *bridge)
+{
+    if (descriptors_crowding() > DESCRIPTORS_PLENTY)
+        return 0;
+    return bridge->proxy->draining ? LAST_WORDS : LINGER;
+}
+
 /* A client that has gone must not stay hidden behind an upload that nobody is reading yet. */
 static void on_change(struct relay *relay)
 {
@@ -66,7 +73,7 @@ static void on_change(struct relay *relay)
     if (relay->state == RELAY_OVER || (relay->ends[SIDE_CLIENT].error && bridge->is_in_use))
         stop_relaying(bridge, false);
     else if (!bridge->is_in_use && relay->ends[SIDE_ORIGIN].flow == FLOW_FINISHED)
-        close_within(bridge, bridge->proxy->draining ? LAST_WORDS : LINGER);
+        close_within(bridge, time_to_linger(bridge));
 }
 
 /* The near end's layer. */

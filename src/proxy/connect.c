@@ -46,6 +46,13 @@ static bool is_idle(const struct tunnel *tunnel)
            !relay_is_backed_up(&tunnel->relay, SIDE_ORIGIN);
 }
 
+/* A drain waits a moment for its first request, but a newcomer need not. */
+static bool is_unused(const struct tunnel *tunnel)
+{
+    return tunnel->has_tally && tunnel->tally.turns.is_dialled_ahead &&
+           tunnel->tally.turns.phase == TURN_NONE;
+}
+
 /* Events. */
 
 static void on_change(struct relay *relay)
@@ -61,7 +68,7 @@ static void on_change(struct relay *relay)
     } else {
         /* Any activity makes it the youngest of the idle. */
         idler_set(&tunnel->proxy->idlers, &tunnel->idler, false);
-        idler_set(&tunnel->proxy->idlers, &tunnel->idler, is_idle(tunnel));
+        idler_set(&tunnel->proxy->idlers, &tunnel->idler, is_idle(tunnel) || is_unused(tunnel));
     }
 }
 

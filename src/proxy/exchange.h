@@ -18,7 +18,6 @@ struct exchange {
     struct ticket ticket;
     struct errand *errand;
     struct transfer *transfer;
-    struct upgrade *upgrade;
     struct switched *switched; /* the origin's end after a 101, until the client's comes */
 
     bool has_target;  /* the head is valid and names an origin */

@@ -2,7 +2,6 @@
 #include "proxy/exchange.h"
 #include "proxy/via.h"
 #include "upstream/transfer.h"
-#include "upstream/upgrade.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,15 +19,12 @@ void forward_stop(struct exchange *exchange, enum outcome outcome)
 {
     if (exchange->transfer)
         transfer_cancel(exchange->transfer);
-    if (exchange->upgrade)
-        upgrade_cancel(exchange->upgrade);
     if (exchange->switched) {
         stream_close(&exchange->switched->origin);
         buffer_free(&exchange->switched->pending);
         free(exchange->switched);
     }
     exchange->transfer = NULL;
-    exchange->upgrade = NULL;
     exchange->switched = NULL;
     ticket_finish(&exchange->ticket, outcome);
 }
@@ -54,8 +50,6 @@ void forward_resume(void *owner)
     struct exchange *exchange = owner;
     if (exchange->transfer)
         transfer_resume(exchange->transfer);
-    else if (exchange->upgrade)
-        upgrade_resume(exchange->upgrade);
 }
 
 /* Inside a tunnel, both ends believe that they speak to each other. */
@@ -135,7 +129,6 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
 {
     struct exchange *exchange = owner;
     exchange->transfer = NULL;
-    exchange->upgrade = NULL;
     if (exchange->will_retry) {
         exchange->will_retry = false;
         ticket_retry(&exchange->ticket, ++exchange->retries);
@@ -150,7 +143,7 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
 static void on_switch(void *owner, struct stream *origin, struct buffer *pending)
 {
     struct exchange *exchange = owner;
-    exchange->upgrade = NULL;
+    exchange->transfer = NULL;
     ticket_finish(&exchange->ticket, OUTCOME_OK);
     exchange->switched = malloc(sizeof *exchange->switched);
     if (exchange->switched) {
@@ -213,24 +206,20 @@ static bool place_order(struct exchange *exchange)
                                  ? session->inspected->route
                                  : caller_route(&session->caller, exchange_target(exchange), false);
         route.secure |= head->target.secure;
+        struct stream spare = session_take_spare(session);
         const struct outgoing outgoing = {&route,        head,    &fields.list, via,
-                                          session->pool, &events, exchange};
-        if (head->is_websocket)
-            exchange->upgrade = upgrade_start(session->proxy->upstream, &outgoing);
-        else
-            exchange->transfer = transfer_start(session->proxy->upstream, &outgoing);
+                                          session->pool, &events, exchange,     &spare};
+        exchange->transfer = transfer_start(session->proxy->upstream, &outgoing);
+        stream_close(&spare);
     }
     buffer_free(&hops);
-    return exchange->transfer || exchange->upgrade;
+    return exchange->transfer != NULL;
 }
 
-/* An order may be left from before a lease lapsed. A transfer has some of the body by then. */
+/* A transfer may be left from before a lease lapsed, and has some of the body by then. */
 static void start(struct ticket *ticket)
 {
     struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
-    if (exchange->upgrade)
-        upgrade_cancel(exchange->upgrade);
-    exchange->upgrade = NULL;
 
     /* First, so that what has come of the body can leave with the head. */
     request_read_body(exchange->request);

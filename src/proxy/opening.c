@@ -47,7 +47,8 @@ struct opening {
     struct task step;
     ev_timer silence, deadline;
     struct idler idler;
-    const struct program *program; /* NULL unless the choice is automatic */
+    const struct program *program; /* NULL unless it is a known one */
+    bool is_automatic;             /* it may be inspected, though nobody has asked for that */
 
     struct stream client;
     ev_io client_watcher;
@@ -308,7 +309,7 @@ static bool accept_hello(struct opening *opening, const struct hello *hello)
         if (!named.is_address && strcmp(named.name, route->target.name) != 0)
             memcpy(route->server_name, named.name, sizeof named.name);
     }
-    if (opening->program)
+    if (opening->is_automatic)
         return hello->offers_h2 && hello->offers_http_1;
     return hello->offers_h2 || hello->offers_http_1 || !hello->names_protocols;
 }
@@ -321,7 +322,7 @@ static void listen_to_client(struct opening *opening)
     enum hello_state state =
         hello_read((const uint8_t *)buffer_data(said), buffer_size(said), &hello);
     if (state == HELLO_WHOLE && accept_hello(opening, &hello)) {
-        if (opening->program) {
+        if (opening->is_automatic) {
             set_stage(opening, TO_PROBE);
             return;
         }
@@ -382,9 +383,10 @@ static void shake_hands(struct opening *opening)
     enum tls_progress progress = tls_await_data(&opening->client);
     if (progress == TLS_WAITS)
         return;
+    const struct handshake_end end = {opening->program, opening->is_automatic, progress,
+                                      SSL_is_init_finished(tls_session(&opening->client))};
     if (progress != TLS_CLOSED || clock_now() - opening->greeted_at < TIME_TO_OBJECT)
-        choice_note_handshake(opening->program, opening->route.target.name, progress,
-                              SSL_is_init_finished(tls_session(&opening->client)));
+        choice_note_handshake(opening->route.target.name, &end);
     loop_watch(loop_of(opening), &opening->client_watcher, 0);
     if (progress == TLS_DONE)
         session_open_inspected(opening->proxy, &opening->permit->caller, &opening->route,
@@ -398,7 +400,7 @@ static void relay(struct opening *opening)
         return;
     loop_watch(loop_of(opening), &opening->client_watcher, 0);
     if (!tunnel_open(opening->proxy, opening->permit, opening->host, &opening->client,
-                      &opening->said, &opening->origin)) {
+                     &opening->said, &opening->origin)) {
         fail(opening, &fault_no_memory);
         return;
     }
@@ -412,7 +414,7 @@ static bool client_has_left(const struct opening *opening)
     bool is_silent = buffer_size(&opening->said) == 0;
     return opening->has_stopped_sending &&
            (opening->stage == TO_PROBE ||
-            (is_silent && (opening->program || ticket_waits(&opening->permit->ticket))));
+            (is_silent && (opening->is_automatic || ticket_waits(&opening->permit->ticket))));
 }
 
 static void step(struct task *task)
@@ -475,26 +477,24 @@ static void abandon(struct tenant *tenant)
 
 /* The beginning. */
 
-/* Its program, if a tunnel may be inspected without being asked for. */
-static const struct program *suitable_program(const struct opening *opening,
-                                              const struct connect_request *request)
+static bool may_inspect_unasked(const struct opening *opening,
+                                const struct connect_request *request)
 {
     const struct issuer *issuer = opening->proxy->issuer;
-    const struct program *program = program_find(request->user_agent);
     struct fault ignored;
-    bool is_suitable = program && issuer_can_issue(issuer, time(NULL), &ignored) &&
-                       issuer_is_trusted(issuer, request->mark) && !counts_connections(opening) &&
-                       !choice_was_rejected(program, request->target->name);
-    return is_suitable ? program : NULL;
+    return opening->program && issuer_can_issue(issuer, time(NULL), &ignored) &&
+           issuer_is_trusted(issuer, request->mark) && !counts_connections(opening) &&
+           !choice_was_rejected(opening->program, request->target->name);
 }
 
 static void choose_first_stage(struct opening *opening, const struct connect_request *request)
 {
     struct proxy *proxy = opening->proxy;
     enum inspection inspection = config_host_policy(proxy->config, opening->host).inspect;
-    if (inspection == INSPECT_AUTO)
-        opening->program = suitable_program(opening, request);
-    enum finding finding = opening->program ? finding_read(request->target, NULL) : FINDING_UNFIT;
+    opening->program = program_find(request->user_agent);
+    opening->is_automatic = inspection == INSPECT_AUTO && may_inspect_unasked(opening, request);
+    enum finding finding =
+        opening->is_automatic ? finding_read(request->target, NULL) : FINDING_UNFIT;
 
     struct fault fault;
     if (inspection == INSPECT_ALWAYS && !issuer_can_issue(proxy->issuer, time(NULL), &fault))

@@ -78,7 +78,7 @@ void reception_route(struct exchange *exchange)
         exchange_fail(exchange, &fault);
     else if (head->is_last_hop)
         local_answer_last_hop(exchange);
-    else if ((head->target.form == TARGET_AUTHORITY || head->is_websocket) &&
+    else if ((head->target.form == TARGET_AUTHORITY || head->asks_to_switch) &&
              descriptors_are_short())
         exchange_fail(exchange, &fault_no_descriptors);
     else if (head->target.form == TARGET_AUTHORITY)

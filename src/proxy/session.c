@@ -53,26 +53,24 @@ void session_open_inspected(struct proxy *proxy, const struct caller *caller,
     inbound_adopt(proxy->inbound, client, version, session);
 }
 
-bool session_take_spare(struct session *session, struct stream *spare)
+struct stream session_take_spare(struct session *session)
 {
     if (!session->is_inspected || session->inspected->spare.fd < 0)
-        return false;
-    *spare = stream_move(&session->inspected->spare);
+        return (struct stream){.fd = -1};
+    struct stream spare = stream_move(&session->inspected->spare);
     descriptors_count(-1);
     char byte = 0;
-    if (clock_now() < session->inspected->spare_expiry && stream_receive(spare, &byte, 1) < 0 &&
-        errno == EAGAIN)
-        return true;
-    stream_close(spare);
-    return false;
+    if (clock_now() >= session->inspected->spare_expiry || stream_receive(&spare, &byte, 1) >= 0 ||
+        errno != EAGAIN)
+        stream_close(&spare);
+    return spare;
 }
 
 void session_close(struct session *session)
 {
     struct proxy *proxy = session->proxy;
-    struct stream spare;
-    if (session_take_spare(session, &spare))
-        stream_close(&spare);
+    struct stream spare = session_take_spare(session);
+    stream_close(&spare);
     if (session->pool)
         private_pool_free(session->pool);
     free(session);

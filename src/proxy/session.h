@@ -27,8 +27,8 @@ void session_open_inspected(struct proxy *proxy, const struct caller *caller,
                             const struct route *route, struct stream *client, struct stream *spare);
 void session_close(struct session *session);
 
-/* False unless it has one that is still good. */
-bool session_take_spare(struct session *session, struct stream *spare);
+/* It has no descriptor unless there was one that is still good. */
+struct stream session_take_spare(struct session *session);
 
 /* Takes on what a reload has changed about its listener. */
 void session_refresh(struct session *session);

@@ -1,6 +1,7 @@
 #include "service/listeners.h"
 
 #include "base/descriptors.h"
+#include "base/idlers.h"
 #include "base/log.h"
 #include "config/access.h"
 #include "service/socket.h"
@@ -18,6 +19,8 @@
 enum {
     CLIENTS_PER_TURN = 64, /* then the loop's other work has its turn */
     LONGEST_BACKLOG = 65536,
+    /* Connections that never stay idle for long must not keep everyone waiting. */
+    MOST_PAUSES = SHORTEST_IDLENESS / SHORTAGE_PAUSE + 2,
 };
 
 struct listener {
@@ -49,7 +52,8 @@ static void on_pause_over(struct ev_loop *ev UNUSED, ev_timer *timer, int events
 static void pause_accepting(struct listeners *listeners, int cause)
 {
     static struct log_throttle throttle;
-    log_throttled(&throttle, LOG_WARNING, "new clients must wait: %s", strerror(cause));
+    if (cause != EBUSY)
+        log_throttled(&throttle, LOG_WARNING, "new clients must wait: %s", strerror(cause));
     loop_set_timer(listeners->loop, &listeners->shortage, SHORTAGE_PAUSE);
     update_watchers(listeners);
 }
@@ -57,7 +61,10 @@ static void pause_accepting(struct listeners *listeners, int cause)
 /* Returns 0, or the errno value that says why no more can be accepted now. */
 static int accept_client(struct listener *listener)
 {
-    if (!descriptors_can_accept())
+    struct listeners *listeners = listener->owner;
+    if (pool_make_way(listeners->pool) && listeners->pauses < MOST_PAUSES && !listeners->is_retired)
+        return EBUSY;
+    if (descriptors_crowding() == DESCRIPTORS_GONE)
         return EMFILE;
 
     struct sockaddr_storage address;
@@ -69,7 +76,7 @@ static int accept_client(struct listener *listener)
 
     struct endpoint client = {0};
     endpoint_from_socket((struct sockaddr *)&address, &client);
-    pool_adopt(listener->owner->pool, fd, &client, &listener->socket.bound);
+    pool_adopt(listeners->pool, fd, &client, &listener->socket.bound);
     return 0;
 }
 
@@ -85,6 +92,7 @@ static void on_readable(struct ev_loop *ev UNUSED, ev_io *watcher, int events UN
 {
     struct listener *listener = CONTAINER_OF(watcher, struct listener, readable);
     int cause = accept_clients(listener, CLIENTS_PER_TURN);
+    listener->owner->pauses = cause == EBUSY ? listener->owner->pauses + 1 : 0;
     if (cause != 0)
         pause_accepting(listener->owner, cause);
 }

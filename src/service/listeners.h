@@ -10,6 +10,7 @@ struct listeners {
     struct listener *staged;
     bool is_held, is_retired;
     ev_timer shortage; /* active while clients wait for descriptors */
+    unsigned pauses;   /* in a row, for idle connections to make way */
 };
 
 void listeners_init(struct listeners *listeners, struct loop *loop, struct pool *pool);

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+const struct fault fault_unasked_switch = {OUTCOME_BAD_RESPONSE,
+                                           "the origin switched protocols without being asked to"};
+
 bool transfer_may_send(struct transfer *transfer)
 {
     if (!transfer->owner || transfer->events->may_send(transfer->owner))

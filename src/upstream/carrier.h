@@ -57,3 +57,4 @@ void transfer_end(struct transfer *transfer, const struct fault *fault,
 void transfer_free(struct transfer *transfer);
 
 void fault_set_idle(struct fault *fault, nanos limit);
+extern const struct fault fault_unasked_switch;

@@ -126,9 +126,10 @@ static int before_sending(void *context, char *peer_address, char *local_address
 
 static bool is_passed_on(struct attempt *attempt, const struct response *response)
 {
-    if (response->status == 101)
-        return fault_set(&attempt->fault, OUTCOME_BAD_RESPONSE,
-                         "the origin switched protocols without being asked to");
+    if (response->status == 101) {
+        attempt->fault = fault_unasked_switch;
+        return false;
+    }
     if (response->status != 407 || !attempt_asks_parent(attempt))
         return true;
     attempt_parent_refused(attempt, response->status);

@@ -1,6 +1,8 @@
 libheadgate_a_SOURCES += \
 	src/upstream/addresses.c src/upstream/addresses.h \
 	src/upstream/attempt.c src/upstream/attempt.h \
+	src/upstream/body_reader.c src/upstream/body_reader.h \
+	src/upstream/by_hand.c src/upstream/by_hand.h \
 	src/upstream/carrier.c src/upstream/carrier.h \
 	src/upstream/connector.c src/upstream/connector.h \
 	src/upstream/destination.c src/upstream/destination.h \
@@ -25,5 +27,4 @@ libheadgate_a_SOURCES += \
 	src/upstream/probe.c src/upstream/probe.h \
 	src/upstream/transfer.c src/upstream/transfer.h \
 	src/upstream/trust.c src/upstream/trust.h \
-	src/upstream/upgrade.c src/upstream/upgrade.h \
 	src/upstream/upstream.c src/upstream/upstream.h

@@ -31,4 +31,6 @@ struct outgoing {
     struct private_pool *pool;   /* NULL for the shared one */
     const struct outgoing_events *events;
     void *owner;
+    /* One that is open for the route, or has no descriptor. It is left without if it is used. */
+    struct stream *connection;
 };

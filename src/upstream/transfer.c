@@ -1,4 +1,5 @@
 #include "base/descriptors.h"
+#include "upstream/by_hand.h"
 #include "upstream/http1.h"
 #include "upstream/http2.h"
 
@@ -32,6 +33,16 @@ static void start_timer(struct transfer *transfer)
     loop_set_timer(upstream->loop, &transfer->timer, upstream->config->timeouts.idle);
 }
 
+/* A connection that is logged in must be libcurl's, and cannot be one of HTTP/2. */
+static bool carry(struct transfer *transfer, const struct outgoing *outgoing)
+{
+    if (outgoing->head->wants_http2 && outgoing->route->secure && !outgoing->pool)
+        return http2_carry(transfer, outgoing);
+    if (outgoing->head->asks_to_switch || (outgoing->connection->fd >= 0 && !outgoing->pool))
+        return by_hand_carry(transfer, outgoing);
+    return http1_carry(transfer, outgoing);
+}
+
 struct transfer *transfer_start(struct upstream *upstream, const struct outgoing *outgoing)
 {
     struct transfer *transfer = malloc(sizeof *transfer);
@@ -46,9 +57,7 @@ struct transfer *transfer_start(struct upstream *upstream, const struct outgoing
     };
     ev_init(&transfer->timer, on_timer);
     start_timer(transfer);
-    /* A connection that is logged in cannot be one of HTTP/2. */
-    bool tries_http2 = outgoing->head->wants_http2 && outgoing->route->secure && !outgoing->pool;
-    if (tries_http2 ? http2_carry(transfer, outgoing) : http1_carry(transfer, outgoing))
+    if (carry(transfer, outgoing))
         return transfer;
     transfer_free(transfer);
     return NULL;

@@ -92,11 +92,40 @@ static struct worker *add_worker(struct pool *pool)
     return worker;
 }
 
+/* The one with the longest-idle connection, if descriptors are running short. */
+static struct worker *worker_to_make_way(const struct pool *pool)
+{
+    if (descriptors_crowding() == DESCRIPTORS_PLENTY)
+        return NULL;
+    struct worker *found = NULL;
+    struct worker *worker = NULL;
+    nanos oldest = NEVER;
+    DL_FOREACH (pool->workers, worker) {
+        nanos since = worker->proxy.idlers.oldest_since;
+        if (since != 0 && since < oldest) {
+            oldest = since;
+            found = worker;
+        }
+    }
+    return found;
+}
+
+bool pool_make_way(struct pool *pool)
+{
+    struct worker *worker = worker_to_make_way(pool);
+    if (!worker || descriptors_crowding() < DESCRIPTORS_NEARLY_SHORT)
+        return false;
+    worker_make_way(worker);
+    return true;
+}
+
 /* Each worker has its own upstream connections, so the fewer that are used the better. */
 static struct worker *choose_worker(struct pool *pool)
 {
     struct worker *least_used = NULL;
-    struct worker *worker = NULL;
+    struct worker *worker = worker_to_make_way(pool);
+    if (worker)
+        return worker;
     DL_FOREACH (pool->workers, worker) {
         if (!worker_is_busy(worker))
             return worker;

@@ -27,6 +27,10 @@ void pool_configure(struct pool *pool, struct config *config);
 void pool_adopt(struct pool *pool, int fd, const struct endpoint *client,
                 const struct endpoint *listener);
 
+/* If descriptors are running short, has idle connections closed. Returns whether new clients had
+ * better wait a moment for that. */
+bool pool_make_way(struct pool *pool);
+
 /* Ends the waiting and running calls of one host, or with NULL of all. */
 void pool_cancel(struct pool *pool, const char *host);
 

@@ -118,6 +118,11 @@ static void abandon(struct task *task)
     proxy_abandon(&CONTAINER_OF(task, struct worker, abandon)->proxy);
 }
 
+static void make_way(struct task *task)
+{
+    idlers_make_way(&CONTAINER_OF(task, struct worker, make_way)->proxy.idlers);
+}
+
 static void retire(struct task *task)
 {
     ev_break(CONTAINER_OF(task, struct worker, retire)->loop.ev, EVBREAK_ALL);
@@ -169,6 +174,7 @@ struct worker *worker_start(struct loop *main_loop, struct admission *admission,
         .retire.run = retire,
         .drain.run = drain,
         .abandon.run = abandon,
+        .make_way.run = make_way,
         .answer_ping.run = answer_ping,
     };
     ev_timer_init(&worker->unused_timer, on_unused_timer, 0, 0);
@@ -201,6 +207,11 @@ void worker_drain(struct worker *worker)
 void worker_abandon(struct worker *worker)
 {
     loop_post(&worker->loop, &worker->abandon);
+}
+
+void worker_make_way(struct worker *worker)
+{
+    loop_post(&worker->loop, &worker->make_way);
 }
 
 void worker_retire(struct worker *worker)

@@ -27,7 +27,7 @@ struct worker {
     pthread_t thread;
     struct loop loop;
     struct proxy proxy;
-    struct task on_unused, retire, drain, abandon, answer_ping;
+    struct task on_unused, retire, drain, abandon, make_way, answer_ping;
     ev_timer unused_timer;
     atomic_bool is_pinged;
 };
@@ -47,6 +47,8 @@ bool worker_cancel(struct worker *worker, const char *host);
 
 void worker_drain(struct worker *worker);
 void worker_abandon(struct worker *worker);
+/* Closes idle connections, if descriptors are running short. */
+void worker_make_way(struct worker *worker);
 /* It must have no users, and be given nothing more. */
 void worker_retire(struct worker *worker);
 

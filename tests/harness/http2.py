@@ -35,6 +35,8 @@ class Stream:
             connection.send_data(self.number, bytes(data[:size]))
             data = data[size:]
             self.client.flush()
+        if self.error is not None:
+            return self
         if trailers:
             connection.send_headers(self.number, trailers, end_stream=True)
         elif end:

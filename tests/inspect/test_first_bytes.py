@@ -146,3 +146,14 @@ def test_a_spare_connection_is_no_cause_for_a_warning(route):
     route.connect(origin).close()
     route.proxy.wait_log(ADVICE)
     assert "warning: 127" not in route.proxy.log
+
+
+def test_silent_tunnels_keep_to_a_limit_on_connections(route):
+    proxy = route.start(hosts=[{"match": "*", "count": "connections", "max_requests": 2}])
+    origin = route.http_origin()
+    wires = [proxy.tunnel(origin.authority) for _ in range(100)]
+    assert wires[-1].is_silent(0.5) and origin.connections == 0
+    for wire in wires:
+        wire.start_tls(route.trust, origin.name).send(request("GET", "/", {"Host": "a"}))
+    assert [wire.read_response().status for wire in wires] == [200] * 100
+    assert origin.connections <= 2

@@ -139,3 +139,17 @@ def test_a_stuck_worker_cannot_prevent_the_exit(headgate, http_origin):
         proxy.wait_log("a worker does not stop")
         wait_until(lambda: "zombie" in Path(f"/proc/{thread}/status").read_text(), "the exit")
     proxy.wait_exit(1)
+
+
+@pytest.mark.parametrize("body", [b"x", bytes(1_000_000)], ids=["short", "long"])
+def test_a_post_that_waits_at_the_stop_gets_503(route, body):
+    proxy = route.start(max_requests=1, timeouts={"drain": 0.1})
+    origin = route.http_origin(held=True)
+    route.connect(origin).request()
+    origin.wait_held(1)
+    client = route.connect(origin).request("POST", "/", {"Content-Length": len(body)})
+    client.send(body[:100_000])
+    proxy.wait_status(queued=1)
+    proxy.process.send_signal(signal.SIGTERM)
+    client.read_response().assert_error(503, cause="stopping")
+    proxy.wait_exit()

@@ -5,7 +5,7 @@ import time
 
 from harness import chunked, request, response
 
-KINDS = ["plain"] * 5 + ["https", "inspected", "tunnel", "tunnel", "websocket"]
+KINDS = ["plain"] * 5 + ["https", "inspected", "http2", "tunnel", "tunnel", "websocket"]
 STAGES = ["before", "head", "between", "body", "end"]
 ACTIONS = ["reset", "close", "stall", "stall and reset"]
 SIZES = [0, 1, 100, 100, 2000, 2000, 17_000, 17_000, 70_000]
@@ -41,11 +41,11 @@ class Plan:
 
     @property
     def is_stream(self):
-        return self.kind in ("tunnel", "inspected", "websocket")
+        return self.kind in ("tunnel", "inspected", "http2", "websocket")
 
     @property
     def is_opaque(self):
-        return self.is_stream and self.kind != "inspected"
+        return self.kind in ("tunnel", "websocket")
 
     @property
     def breaker(self):

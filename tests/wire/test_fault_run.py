@@ -1,6 +1,6 @@
 """
-Calls, tunnels and websockets on several workers, with either side resetting, closing or stalling at
-every stage. --fault-calls and --fault-seed choose the run.
+Calls, HTTP/2 streams, tunnels and websockets on several workers, with either side resetting,
+closing or stalling at every stage. --fault-calls and --fault-seed choose the run.
 """
 
 import collections
@@ -9,16 +9,18 @@ import os
 import ssl
 from pathlib import Path
 
+import h2.exceptions
 import pytest
 
 from fault_plan import KINDS, STAGES, UPGRADE, Plan, Sabotaged
 from harness import SANITIZER, Meter, Wire, in_background, response, wait_until
+from harness.http2 import Http2Client
 
 CLIENTS = 32
 WORKERS = 3
 PER_HOST = 3
 IN_ALL = 8
-ROWS = {"https": 1, "inspected": 2}  # of the origins; all other kinds share row 0
+ROWS = {"https": 1, "inspected": 2, "http2": 2}  # of the origins; all other kinds share row 0
 
 
 class Origin:
@@ -84,8 +86,10 @@ class Client:
             plan.before_reading("client", "opening", STAGES[:3], wire)
             assert wire.read_head().status == (101 if plan.kind == "websocket" else 200), plan
             plan.before_reading("client", "opening", STAGES[3:], wire)
-        if plan.kind == "inspected":
-            wire.start_tls(self.trust, origin.name)
+        if plan.kind in self.trust:
+            wire.start_tls(self.trust[plan.kind], origin.name)
+        if plan.kind == "http2":
+            return call_over_http2(plan, Http2Client(wire, origin.authority, plan.fraction < 0.5))
         plan.send("client", "request", wire, plan.request(origin))
 
         plan.before_reading("client", "response", STAGES[:2], wire)
@@ -101,6 +105,39 @@ class Client:
             raise
         plan.before_reading("client", "response", STAGES[4:], wire)
         return "completed"
+
+
+class StreamEnd:
+    """To a plan, a close is the reset of one stream, after which the connection must still work."""
+
+    def __init__(self, stream):
+        self.stream, self.reset = stream, stream.client.wire.reset
+
+    def close(self):
+        with contextlib.suppress(h2.exceptions.StreamClosedError):
+            self.stream.cancel()
+        self.stream.client.sync()
+
+
+def call_over_http2(plan, client):
+    body = plan.body("client")
+    cut = int(len(body) * plan.fraction)
+    stream = client.open(plan.method, f"/{plan.name}",
+                         {} if plan.in_chunks else {"content-length": len(body)})
+    end = StreamEnd(stream)
+    plan.before_reading("client", "request", STAGES[:3], end)
+    stream.send(body[:cut])
+    plan.before_reading("client", "request", STAGES[3:], end)
+    stream.send(body[cut:], end=True)
+
+    plan.before_reading("client", "response", STAGES[:2], end)
+    if stream.read_head().status == 502:
+        return "failed"
+    assert stream.head.get("X-Call") == plan.name, plan
+    plan.before_reading("client", "response", STAGES[2:4], end)
+    assert stream.read_response().body == plan.body("origin"), plan
+    plan.before_reading("client", "response", STAGES[4:], end)
+    return "completed"
 
 
 def start_workers(proxy):
@@ -134,9 +171,11 @@ def test_faults_on_either_side_harm_only_their_own_call(headgate, raw_origin, ca
     inspected = [origin.authority for origin in origins[ROWS["inspected"]]]
     proxy = headgate(workers=WORKERS, max_requests=IN_ALL, max_requests_per_host=PER_HOST,
                      upstream={"ca_file": ca.file}, hosts=[{"match": inspected, "inspect": True}])
-    trust = ssl.create_default_context(cadata=proxy.command("ca").stdout)
+    trust = {kind: ssl.create_default_context(cadata=proxy.command("ca").stdout)
+             for kind in ("inspected", "http2")}
+    trust["http2"].set_alpn_protocols(["h2"])
     start_workers(proxy)
-    # Until it ends, a worker keeps its pool and the two epoll sets for inspected connections.
+    # Until it ends, a worker keeps its pool and a second daemon of libmicrohttpd.
     kept = open_files(proxy, origins) + collections.Counter(
         pooled=WORKERS * PER_HOST * sum(map(len, origins)), anon_inode=WORKERS * 2)
 

@@ -1,7 +1,6 @@
-"""Websockets become two-way streams; no other upgrade is offered to an origin."""
+"""Websockets and other upgrades become two-way streams, unless they would lead to more HTTP."""
 
 import random
-import ssl
 import time
 
 import pytest
@@ -21,11 +20,7 @@ def websocket(link):
 
 def test_the_handshake_passes_with_the_data_right_behind_it(link):
     handshake = link.client.format("GET", "/chat?a=%zz", HANDSHAKE)
-    if isinstance(link.client.socket, ssl.SSLSocket):
-        # What shares the handshake's TLS record is lost; RFC 6455 has a client wait for the 101.
-        link.client.send(handshake).send("from the client")
-    else:
-        link.client.send(handshake + b"from the client")
+    link.client.send(handshake + b"from the client")
     seen = link.upstream.read_head()
     assert seen.line == "GET /chat?a=%zz HTTP/1.1"
     assert {name.lower(): value.lower() for name, value in seen.without("host", "via")} == \
@@ -104,3 +99,60 @@ def test_a_broken_handshake_is_a_502(link, data):
 def test_other_upgrades_are_ordinary_requests(link, fields, version):
     assert link.forward("GET", "/", fields, version=f"HTTP/{version}").without("host", "via") == []
     assert link.answer(response(body="content")).body == b"content"
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "SPDY/3.1", "private/1, other"])
+@pytest.mark.parametrize("framing, body", [
+    ({"Content-Length": 0}, b""), ({"Content-Length": 4}, b"body"),
+    ({"Transfer-Encoding": "chunked"}, chunked("body")),
+], ids=["empty", "sized", "chunks"])
+def test_a_post_can_switch_to_any_protocol(link, protocol, framing, body):
+    upgrade = {"Connection": "Upgrade", "Upgrade": protocol}
+    link.client.request("POST", "/attach", upgrade | framing).send(body)
+    seen = link.upstream.read_request()
+    assert (seen.method, seen.get("Upgrade"), seen.body) == ("POST", protocol, body and b"body")
+    assert link.answer(response(101, upgrade, None) + b"out").get("Upgrade") == protocol
+    assert link.client.read(3) == b"out"
+    link.client.send("in")
+    assert link.upstream.read(2) == b"in"
+
+
+@pytest.mark.routes("plain", "inspected")
+def test_a_client_that_has_finished_sending_still_gets_the_output(websocket):
+    websocket.client.send("input").half_close()
+    assert websocket.upstream.read(5) == b"input"
+    websocket.upstream.send("output").end()
+    assert websocket.client.wait_closed() == b"output"
+
+
+def test_a_switch_that_overtakes_the_body_waits_for_it(link):
+    link.client.request("POST", "/", UPGRADE | {"Content-Length": 4})
+    link.upstream.read_head()
+    link.upstream.send(SWITCH)
+    link.client.send("body")
+    assert link.client.read_response().status == 101
+    link.client.send("more")
+    assert link.upstream.read(8) == b"bodymore"
+
+
+def test_an_offer_that_is_ignored_leaves_an_ordinary_exchange(link):
+    up, down = (random.Random(seed).randbytes(3_000_000) for seed in (1, 2))
+    assert link.forward("PUT", "/", UPGRADE, up).body == up
+    pieces = [down[at:at + 70_001] for at in range(0, len(down), 70_001)]
+    seen = link.answer(response(200, {"Transfer-Encoding": "chunked"}, None) +
+                       chunked(*pieces, trailers={"X-Sum": "1"}))
+    assert (seen.body, seen.trailers) == (down, [("X-Sum", "1")])
+
+
+@pytest.mark.parametrize("rest", [
+    b"", b"5\r\npa", b"zz\r\n", b"0x4\r\nmore\r\n0\r\n\r\n", b"2\r\nmore\r\n0\r\n\r\n",
+    b"0\r\nX-A: 1\r\n", b"f" * 17 + b"\r\n",
+], ids=repr)
+def test_a_broken_answer_to_an_offer_does_not_look_whole(link, rest):
+    link.forward("GET", "/", UPGRADE)
+    link.upstream.send(response(200, {"Transfer-Encoding": "chunked"}, None) +
+                       chunked("part", end=False))
+    head = link.client.read_head()
+    link.upstream.send(rest).end()
+    with pytest.raises(ConnectionError):
+        link.client.read_body(head)

@@ -38,9 +38,9 @@ void http1_enter(struct http1 *http1, enum http1_stage stage)
     /* The time for a first head runs from the start of the connection. */
     bool keeps_deadline = http1->stage == HTTP1_NEW && stage == HTTP1_AWAITS_HEAD;
     http1->stage = stage;
-    client_set_idle(&http1->client, false);
-    client_set_idle(&http1->client,
-                    stage != HTTP1_BUSY && stage != HTTP1_RESTS && stage != HTTP1_CLOSES);
+    if (stage == HTTP1_AWAITS_HEAD)
+        client_set_idle(&http1->client, false);
+    client_set_idle(&http1->client, stage != HTTP1_BUSY && stage != HTTP1_CLOSES);
     if (!keeps_deadline)
         client_set_deadline(&http1->client, time_allowed(http1));
 }

@@ -38,8 +38,8 @@ static enum arrival look_ahead(const struct http1 *http1)
     if (strncmp(text, "GET ", strlen("GET ")) == 0 &&
         response_head_length(text, (size_t)size) == (size_t)size)
         return ARRIVAL_SMALL;
-    if (http1->stage == HTTP1_NEW && !http1->client.stream.layer &&
-        iscntrl((unsigned char)*text) && !isspace((unsigned char)*text))
+    if (http1->stage == HTTP1_NEW && !http1->client.stream.layer && iscntrl((unsigned char)*text) &&
+        !isspace((unsigned char)*text))
         log_throttled(&throttle, LOG_WARNING,
                       "a client sent something other than an HTTP request; this is not a SOCKS or "
                       "HTTPS proxy, so its URL must begin with http://");
@@ -70,12 +70,13 @@ static bool take_next_request(struct http1 *http1)
     return arrival != ARRIVAL_NOTHING;
 }
 
-/* A small pool might not hold the next request; parked, the connection can be given another. */
+/* Parked, a connection can be given to another reader, or a larger pool. */
 static void wake_from_rest(struct http1 *http1)
 {
-    enum arrival arrival = http1->member.pool_size == POOL_SMALL ? look_ahead(http1) : ARRIVAL_SMALL;
-    if (arrival < ARRIVAL_CONNECT || arrival == ARRIVAL_SMALL || http1_bytes_ahead(http1) != 0 ||
-        !http1_park(http1))
+    enum arrival arrival = look_ahead(http1);
+    bool must_move = arrival == ARRIVAL_CONNECT ||
+                     (arrival == ARRIVAL_OTHER && http1->member.pool_size == POOL_SMALL);
+    if (!must_move || http1_bytes_ahead(http1) != 0 || !http1_park(http1))
         member_resume(&http1->member);
 }
 

@@ -139,9 +139,7 @@ static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *fram
     if (id <= http2->last_reset || id > nghttp2_session_get_last_proc_stream_id(session) ||
         nghttp2_session_find_stream(session, id))
         return 0;
-    if (frame->type == NGHTTP2_DATA)
-        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, id, NGHTTP2_STREAM_CLOSED);
-    else if (frame->type == NGHTTP2_HEADERS)
+    if (frame->type == NGHTTP2_DATA || frame->type == NGHTTP2_HEADERS)
         nghttp2_session_terminate_session(session, NGHTTP2_STREAM_CLOSED);
     return 0;
 }
