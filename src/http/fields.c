@@ -132,7 +132,7 @@ void fields_drop_hop_by_hop(struct fields *fields)
         const char *name = NULL;
         size_t length = 0;
         while (field_next_member(&rest, &name, &length))
-            if (!text_is(name, length, "Connection"))
+            if (!text_is(name, length, "Connection") && !text_is(name, length, "Host"))
                 drop_named(fields, name, length);
     }
 }

@@ -116,10 +116,14 @@ void request_fields_forward(struct request_fields *fields, const struct request_
     struct fields *list = &fields->list;
     const struct field upgrade =
         head->asks_to_switch ? *fields_find(list, "Upgrade") : (struct field){0};
+    bool accepts_trailers = !head->asks_to_switch && fields_list(list, "TE", "trailers");
     fields_drop_hop_by_hop(list);
-    /* The proxy has asked for the body itself. */
-    if (head->expects_continue)
-        fields_drop(list, "Expect");
+    if (head->framing == FRAMING_CHUNKED)
+        fields_drop(list, "Content-Length");
+    if (accepts_trailers) {
+        list->at[list->count++] = FIELD("TE", "trailers");
+        list->at[list->count++] = FIELD("Connection", "TE");
+    }
     set_host(list, &head->target);
 
     uint64_t hops = 0;

@@ -29,6 +29,7 @@ struct request_head {
 struct request_fields {
     struct fields list;
     struct field storage[MOST_FIELDS + 4];
+    char expectation[sizeof "100-continue"];
     char max_forwards[sizeof "18446744073709551615"];
 };
 

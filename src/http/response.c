@@ -63,53 +63,91 @@ static struct response *allocate(const char *text, size_t size, struct lines *li
     return response;
 }
 
+static bool has_line_break(const char *text, size_t length)
+{
+    return memchr(text, '\r', length) || memchr(text, '\0', length);
+}
+
 static bool parse_status_line(struct response *response, struct lines *lines, struct fault *fault)
 {
-    const size_t code_at = strlen("HTTP/1.1 ");
-    const size_t reason_at = strlen("HTTP/1.1 200 ");
+    static const char version[] = "HTTP/1.";
     size_t length = 0;
     const char *line = next_line(lines, &length);
+    if (!line || strncmp(line, version, strlen(version)) != 0 ||
+        !isdigit((unsigned char)line[strlen(version)]))
+        return refuse(fault, "a malformed status line");
+    const char *minor = line + strlen(version);
+    const char *code = minor + 1 + strspn(minor + 1, " \t");
     uint64_t status = 0;
-    if (!line || length < reason_at - 1 || strncmp(line, "HTTP/1.", code_at - 2) != 0 ||
-        !isdigit((unsigned char)line[code_at - 2]) || line[code_at - 1] != ' ' ||
-        !parse_decimal(line + code_at, 3, &status) || status < 100 ||
-        (length >= reason_at && line[reason_at - 1] != ' '))
+    if (code == minor + 1 || strspn(code, "0123456789") != 3 || !parse_decimal(code, 3, &status) ||
+        status < 100 || has_line_break(line, length))
         return refuse(fault, "a malformed status line");
 
     response->status = (unsigned)status;
-    response->is_http_1_0 = line[code_at - 2] == '0';
-    response->reason = line + MIN(length, reason_at);
-    struct field reason = {"reason", response->reason, 1, length - MIN(length, reason_at)};
-    return field_is_valid(&reason) || refuse(fault, "a control character in its status line");
+    response->is_http_1_0 = *minor == '0';
+    response->reason = code + 3 + is_blank(code[3]);
+    if (!field_is_valid(&FIELD("Reason", response->reason)))
+        response->reason = "";
+    return true;
 }
 
-static bool parse_field(char *line, size_t length, struct field *field, struct fault *fault)
+static bool is_framing(const struct field *field)
+{
+    return field_is(field, "Content-Length") || field_is(field, "Transfer-Encoding");
+}
+
+/* Joins the lines that continue a value to it, each with one space (RFC 9112, 5.2). Returns whether
+ * they added anything. */
+static bool unfold(struct lines *lines, char *line, size_t *length)
+{
+    size_t before = *length;
+    struct field more = {0};
+    while (lines->next < lines->end && is_blank(*lines->next) &&
+           (more.value = next_line(lines, &more.value_length))) {
+        field_trim(&more);
+        if (more.value_length > 0) {
+            line[(*length)++] = ' ';
+            memmove(line + *length, more.value, more.value_length);
+            *length += more.value_length;
+        }
+    }
+    return *length > before;
+}
+
+static bool parse_field(struct fields *fields, struct lines *lines, char *line, size_t length,
+                        struct fault *fault)
 {
     char *colon = memchr(line, ':', length);
     if (!colon || is_blank(line[0]))
-        return refuse(fault, "a folded line, or one that is not a field");
+        return refuse(fault, "a line that is not a field");
+    bool was_folded = unfold(lines, line, &length);
     size_t before_colon = (size_t)(colon - line);
-    *field = (struct field){line, colon + 1, before_colon, length - before_colon - 1};
-    field_trim(field);
+    struct field field = {line, colon + 1, before_colon, length - before_colon - 1};
+    field_trim(&field);
+    /* Space before the colon is to be removed (RFC 9112, 5.1). */
+    while (field.name_length > 0 && is_blank(line[field.name_length - 1]))
+        field.name_length--;
 
-    /* Space before the colon is to be removed (RFC 9112, 5.1), but it hides a field from libcurl,
-     * which would then frame the body differently. */
-    while (field->name_length > 0 && is_blank(line[field->name_length - 1]))
-        field->name_length--;
-    if (field->name_length < before_colon &&
-        (field_is(field, "Content-Length") || field_is(field, "Transfer-Encoding")))
-        return refuse(fault, "a space before the colon of a framing field");
+    /* Clients differ on such a field, and libcurl would frame the body without it. */
+    if ((was_folded || field.name_length < before_colon) && is_framing(&field))
+        return refuse(fault, "a framing field that is folded, or has space before its colon");
+    bool is_valid = field_is_valid(&field);
+    if (!is_valid && has_line_break(line, length))
+        return refuse(fault, "a field with a bare CR or a NUL in it");
 
-    line[field->name_length] = '\0';
-    line[field->value + field->value_length - line] = '\0';
-    return field_is_valid(field) || refuse(fault, "a field with a character that it cannot have");
+    /* Other control characters do no harm in a value. What has no proper name cannot be sent. */
+    line[field.name_length] = '\0';
+    line[field.value + field.value_length - line] = '\0';
+    if (is_valid || is_token(field.name, field.name_length))
+        fields->at[fields->count++] = field;
+    return true;
 }
 
 static bool parse_fields(struct response *response, struct lines *lines, struct fault *fault)
 {
     size_t length = 0;
     for (char *line; (line = next_line(lines, &length)) && length > 0;)
-        if (!parse_field(line, length, &response->fields.at[response->fields.count++], fault))
+        if (!parse_field(&response->fields, lines, line, length, fault))
             return false;
     return true;
 }
@@ -131,33 +169,54 @@ static bool read_length(struct response *response, struct field rest, struct fau
     return member != NULL || refuse(fault, "an empty Content-Length");
 }
 
-static bool read_framing(struct response *response, const char *method, struct fault *fault)
+/* Servers that pass on another's fields repeat "chunked", but apply it once. After "identity", some
+ * releases of libcurl overlook it. */
+static bool read_coding(struct response *response, struct field rest, const char **agreed,
+                        struct fault *fault)
 {
-    bool chunked = false;
+    const char *coding = NULL;
+    size_t length = 0;
+    while (field_next_member(&rest, &coding, &length)) {
+        if (!*agreed && !response->is_http_1_0 && text_is(coding, length, "chunked")) {
+            response->framing = FRAMING_CHUNKED;
+            *agreed = "chunked";
+        }
+        *agreed = *agreed ?: "identity";
+        if (!text_is(coding, length, *agreed))
+            return refuse(fault, "a transfer coding other than HTTP/1.1's chunked");
+    }
+    return true;
+}
+
+static bool read_framing_fields(struct response *response, struct fault *fault)
+{
+    const char *coding = NULL;
     for (size_t i = 0; i < response->fields.count; i++) {
         const struct field *field = &response->fields.at[i];
         if (field_is(field, "Content-Length") && !read_length(response, *field, fault))
             return false;
-        if (field_is(field, "Transfer-Encoding")) {
-            if (chunked || response->is_http_1_0 ||
-                !text_is(field->value, field->value_length, "chunked"))
-                return refuse(fault, "a transfer coding other than HTTP/1.1's chunked");
-            chunked = true;
-        }
+        if (field_is(field, "Transfer-Encoding") && !read_coding(response, *field, &coding, fault))
+            return false;
     }
-    if (chunked && response->has_length)
-        return refuse(fault, "both Content-Length and Transfer-Encoding");
+    return response->framing != FRAMING_CHUNKED || !response->has_length ||
+           refuse(fault, "both Content-Length and Transfer-Encoding");
+}
+
+static bool read_framing(struct response *response, const char *method, struct fault *fault)
+{
+    bool has_no_content = response->status < 200 || response->status == 204;
+    bool has_body = !has_no_content && response->status != 304 && strcmp(method, "HEAD") != 0;
+    /* Without a body, nothing that the fields say can be ambiguous. */
+    struct fault harmless;
+    bool is_clear = read_framing_fields(response, has_body ? fault : &harmless);
     fields_drop(&response->fields, "Content-Length");
 
-    if (response->status < 200 || response->status == 204)
-        response->has_length = false;
-    else if (response->status == 304 || strcmp(method, "HEAD") == 0)
+    response->has_length &= is_clear && !has_no_content;
+    if (!has_body)
         response->framing = FRAMING_NONE;
-    else if (chunked)
-        response->framing = FRAMING_CHUNKED;
-    else
+    else if (response->framing != FRAMING_CHUNKED)
         response->framing = response->has_length ? FRAMING_SIZED : FRAMING_UNTIL_CLOSE;
-    return true;
+    return is_clear || !has_body;
 }
 
 struct response *response_parse(const char *text, size_t size, const char *method,

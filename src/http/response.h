@@ -1,4 +1,4 @@
-/* Response heads, checked more strictly than libcurl checks them. */
+/* Response heads. What is sloppy is put right; what clients could read in two ways is refused. */
 #pragma once
 
 #include "base/clock.h"

@@ -75,7 +75,7 @@ bool attempt_init(struct attempt *attempt, struct upstream *upstream, enum attem
     attempt->easy = easy;
     attempt->purpose = purpose;
     attempt->sockets.all = &upstream->sockets;
-    attempt->generation = upstream->generation;
+    attempt->generation = upstream->config->generation;
     attempt->on_end = on_end;
 
     curl_easy_setopt(easy, CURLOPT_PRIVATE, attempt);

@@ -125,7 +125,7 @@ static bool start_racer(struct connector *connector)
     ev_io *racer = choose_racer(connector);
     drop_racer(connector, racer);
     connector->started++;
-    ev_io_init(racer, on_racer, fd, EV_WRITE);
+    ev_io_init(racer, on_racer, fd, EV_READ | EV_WRITE);
     racer->data = connector;
     ev_io_start(connector->upstream->loop->ev, racer);
     return true;
@@ -163,12 +163,14 @@ static void on_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUS
     }
 }
 
-static void on_racer(struct ev_loop *ev, ev_io *racer, int events UNUSED)
+static void on_racer(struct ev_loop *ev, ev_io *racer, int events)
 {
     struct connector *connector = racer->data;
     int error = 0;
     socklen_t size = sizeof error;
-    getsockopt(racer->fd, SOL_SOCKET, SO_ERROR, &error, &size);
+    /* A socket that has failed is readable too. */
+    if (events & EV_READ)
+        getsockopt(racer->fd, SOL_SOCKET, SO_ERROR, &error, &size);
     if (error) {
         note_failure(connector, error);
         drop_racer(connector, racer);

@@ -23,10 +23,13 @@ static void stop(void *carriage)
     struct upstream *upstream = http1->attempt.upstream;
     attempt_stop(&http1->attempt);
     loop_cancel(upstream->loop, &http1->unpause);
+    http1->now.is_spent |= http1->fold_guard.caught.prev != NULL;
+    loop_cancel(upstream->loop, &http1->fold_guard.caught);
 
     /* In libcurl 8.18 a pause would last into the handle's next request. */
     if (http1->now.is_spent || http1->now.paused ||
-        http1->attempt.generation != upstream->generation || upstream->spare_count == MOST_SPARE) {
+        http1->attempt.generation != upstream->config->generation ||
+        upstream->spare_count == MOST_SPARE) {
         destroy(http1);
         return;
     }
@@ -139,6 +142,8 @@ static bool is_passed_on(struct attempt *attempt, const struct response *respons
 static bool read_header_line(struct http1 *http1, const char *line, size_t size)
 {
     struct fault *fault = &http1->attempt.fault;
+    if (buffer_size(&http1->heads.text) == 0 && http1->now.stage < HTTP1_ANSWERED)
+        fold_guard_arm(http1->attempt.easy);
     if (!head_reader_add(&http1->heads, line, size, fault))
         return false;
     if (buffer_size(&http1->heads.text) > LARGEST_HEAD)
@@ -166,6 +171,15 @@ static size_t on_header_line(char *line, size_t one UNUSED, size_t size, void *c
     return read_header_line(context, line, size) ? size : CURL_WRITEFUNC_ERROR;
 }
 
+static void on_stray_fold(struct task *task)
+{
+    static const struct fault fault = {OUTCOME_BAD_RESPONSE,
+                                       "the origin's response has a line that is not a field"};
+    struct http1 *http1 = CONTAINER_OF(task, struct http1, fold_guard.caught);
+    http1->now.is_spent = true;
+    transfer_end(http1->now.transfer, &fault, NULL);
+}
+
 static struct http1 *create(struct upstream *upstream)
 {
     struct http1 *http1 = calloc(1, sizeof *http1);
@@ -176,6 +190,8 @@ static struct http1 *create(struct upstream *upstream)
     http1_set_up_flow(http1);
 
     CURL *easy = http1->attempt.easy;
+    http1->fold_guard = (struct fold_guard){upstream->loop, {.run = on_stray_fold}};
+    fold_guard_set_up(&http1->fold_guard, easy);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, http1);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header_line);

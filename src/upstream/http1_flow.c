@@ -50,6 +50,8 @@ static void on_unpause(struct task *task)
 {
     struct http1 *http1 = CONTAINER_OF(task, struct http1, unpause);
     struct http1_state *now = &http1->now;
+    if (http1->fold_guard.caught.prev)
+        return;
     /* While the client's bytes keep coming, they are gathered for one large write. */
     size_t gathered = buffer_size(&now->transfer->upload);
     if (gathered > now->gathered && now->transfer->upload_state == UPLOAD_OPEN) {

@@ -10,6 +10,7 @@
 #include "upstream/head_reader.h"
 #include "upstream/http1.h"
 #include "upstream/libcurl_fields.h"
+#include "upstream/libcurl_folds.h"
 
 /* It only moves forward. */
 enum http1_stage {
@@ -46,6 +47,7 @@ struct http1 {
     struct field_list fields;
     struct buffer target;
     struct task unpause;
+    struct fold_guard fold_guard;
     struct http1 *next_spare;
 };
 

@@ -214,7 +214,7 @@ static struct http2_connection *open_connection(struct upstream *upstream,
         return NULL;
     *connection = (struct http2_connection){.upstream = upstream,
                                             .route = call->route,
-                                            .generation = upstream->generation,
+                                            .generation = upstream->config->generation,
                                             .stream.fd = -1,
                                             .pump.run = pump};
     connection->route.offers_http2 = true;
@@ -234,7 +234,7 @@ static bool has_room(const struct http2_connection *connection)
 {
     nghttp2_session *session = connection->session;
     return connection->call_count < MOST_STREAMS &&
-           connection->generation == connection->upstream->generation &&
+           connection->generation == connection->upstream->config->generation &&
            (!session ||
             (nghttp2_session_check_request_allowed(session) &&
              connection->call_count < nghttp2_session_get_remote_settings(

@@ -8,6 +8,7 @@ enum {
     /* Streams are held back one by one, never the whole connection. */
     CONNECTION_WINDOW = 1 << 30,
     MOST_KEPT_FOR_REPEAT = 256 * 1024,
+    PIECE_SIZE = 32 * 1024,
     MOST_REFUSALS = 3,
     PSEUDO_FIELDS = 4,
 };
@@ -259,11 +260,10 @@ bool http2_call_deliver(struct http2_call *call)
         call->state = HTTP2_FAILED;
         return true;
     }
-    size_t size = buffer_size(&call->body);
-    if (size > 0 && call->is_answered) {
+    for (size_t size; call->is_answered && (size = MIN(buffer_size(&call->body), PIECE_SIZE));) {
         if (!transfer_pass_body(call->transfer, buffer_data(&call->body), size))
             return false;
-        buffer_free(&call->body);
+        buffer_drop(&call->body, size);
         if (call->session && nghttp2_session_consume_stream(call->session, call->stream, size) != 0)
             http2_call_fail(call, &fault_no_memory);
     }

@@ -4,7 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const added_by_libcurl[] = {"Accept", "Expect", "Proxy-Connection"};
+/*
+ * libcurl adds these, moves Host to the top, and acts on Expect. It looks only at the
+ * first line of each name, so one that leaves the field out lets the client's own pass as they are.
+ * Host comes last: a request that has none needs libcurl's.
+ */
+static const char *const libcurls_own[] = {"Accept", "Proxy-Connection", "Expect", "Host"};
 
 /* Both buffers have their room reserved, so neither moves. */
 static void add_line(struct field_list *list, const struct field *field, const char *separator)
@@ -21,10 +26,10 @@ static void add_line(struct field_list *list, const struct field *field, const c
 
 struct curl_slist *field_list_fill(struct field_list *list, const struct fields *fields)
 {
-    size_t text_size = COUNT_OF(added_by_libcurl) * sizeof "Proxy-Connection:";
+    size_t text_size = COUNT_OF(libcurls_own) * sizeof "Proxy-Connection:";
     for (size_t i = 0; i < fields->count; i++)
         text_size += fields->at[i].name_length + fields->at[i].value_length + sizeof ": ";
-    size_t most_nodes = fields->count + COUNT_OF(added_by_libcurl);
+    size_t most_nodes = fields->count + COUNT_OF(libcurls_own);
     buffer_drop(&list->text, buffer_size(&list->text));
     buffer_drop(&list->nodes, buffer_size(&list->nodes));
     if (!buffer_reserve(&list->text, text_size) ||
@@ -32,13 +37,11 @@ struct curl_slist *field_list_fill(struct field_list *list, const struct fields 
         return NULL;
 
     /* To libcurl "Name;" is an empty field, and "Name:" one to leave out. */
+    size_t left_out = COUNT_OF(libcurls_own) - !fields_find(fields, "Host");
+    for (size_t i = 0; i < left_out; i++)
+        add_line(list, &(struct field){libcurls_own[i], "", strlen(libcurls_own[i]), 0}, ":");
     for (size_t i = 0; i < fields->count; i++)
         add_line(list, &fields->at[i], fields->at[i].value_length ? ": " : ";");
-    for (size_t i = 0; i < COUNT_OF(added_by_libcurl); i++) {
-        const char *name = added_by_libcurl[i];
-        if (!fields_find(fields, name))
-            add_line(list, &(struct field){name, "", strlen(name), 0}, ":");
-    }
 
     struct curl_slist *nodes = (struct curl_slist *)(void *)list->nodes.memory;
     nodes[buffer_size(&list->nodes) / sizeof *nodes - 1].next = NULL;

@@ -16,6 +16,7 @@ libheadgate_a_SOURCES += \
 	src/upstream/libcurl_allocator.c src/upstream/libcurl_allocator.h \
 	src/upstream/libcurl_eof.c src/upstream/libcurl_eof.h \
 	src/upstream/libcurl_fields.c src/upstream/libcurl_fields.h \
+	src/upstream/libcurl_folds.c src/upstream/libcurl_folds.h \
 	src/upstream/libcurl_names.c src/upstream/libcurl_names.h \
 	src/upstream/libcurl_release.c src/upstream/libcurl_release.h \
 	src/upstream/libcurl_sockets.c src/upstream/libcurl_sockets.h \

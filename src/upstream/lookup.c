@@ -15,9 +15,14 @@ enum {
     MOST_THREADS = 64
 };
 
-/* A thread inside the system's resolver. */
+/* Starting a thread costs more than a look-up, so one waits this long for the next name. */
+static const nanos THREAD_LINGERS = 50 * MILLISECOND;
+
+/* A thread for the system's resolver. */
 struct search {
-    char name[NAME_SIZE]; /* empty while there is no thread */
+    char name[NAME_SIZE]; /* empty while it has none to look up */
+    bool has_thread;
+    pthread_cond_t named;
     struct lookup *waiting;
 };
 
@@ -35,7 +40,8 @@ struct lookup {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* the searches and their lists */
-static struct search searches[MOST_THREADS];
+static struct search searches[MOST_THREADS] = {[0 ... MOST_THREADS - 1].named =
+                                                   PTHREAD_COND_INITIALIZER};
 
 void lookup_cancel(struct lookup *lookup)
 {
@@ -87,9 +93,9 @@ static enum outcome outcome_of(int error)
     return error == EAI_MEMORY ? OUTCOME_NO_MEMORY : OUTCOME_DNS_FAILED;
 }
 
-static void *run_search(void *context)
+/* Returns with the lock held. */
+static void resolve(struct search *search)
 {
-    struct search *search = context;
     struct addrinfo *results = NULL;
     descriptors_count(1);
     int error =
@@ -112,7 +118,18 @@ static void *run_search(void *context)
     }
     search->waiting = NULL;
     search->name[0] = '\0';
-    pthread_mutex_unlock(&lock);
+}
+
+static void *run_search(void *context)
+{
+    struct search *search = context;
+    for (bool has_name = true; has_name; pthread_mutex_unlock(&lock)) {
+        resolve(search);
+        nanos until = clock_now() + THREAD_LINGERS;
+        pthread_cond_clockwait(&search->named, &lock, CLOCK_MONOTONIC,
+                               &(struct timespec){until / SECOND, until % SECOND});
+        has_name = search->has_thread = search->name[0];
+    }
     return NULL;
 }
 
@@ -122,14 +139,15 @@ static struct search *search_for(const char name[NAME_SIZE])
     struct search *unused = NULL;
     for (struct search *search = searches; search < searches + MOST_THREADS; search++) {
         if (!search->name[0])
-            unused = unused ?: search;
+            unused = unused && unused->has_thread >= search->has_thread ? unused : search;
         else if (strcmp(search->name, name) == 0)
             return search;
     }
     if (!unused)
         return NULL;
     memcpy(unused->name, name, NAME_SIZE);
-    if (thread_start(NULL, run_search, unused))
+    pthread_cond_signal(&unused->named);
+    if (unused->has_thread || (unused->has_thread = thread_start(NULL, run_search, unused)))
         return unused;
     unused->name[0] = '\0';
     return NULL;

@@ -12,7 +12,6 @@
 struct upstream {
     struct loop *loop;
     struct config *config;
-    unsigned generation; /* counts the settings */
     CURLM *multi;
     ev_timer timer;
     struct task kick;

@@ -31,7 +31,8 @@ void trust_drop_old_session(const struct upstream *upstream, SSL *tls)
         return;
     unsigned size = 0;
     const unsigned char *mark = SSL_SESSION_get0_id_context(session, &size);
-    if (size != sizeof upstream->generation || memcmp(mark, &upstream->generation, size) != 0)
+    if (size != sizeof upstream->config->generation ||
+        memcmp(mark, &upstream->config->generation, size) != 0)
         SSL_set_session(tls, NULL);
 }
 
@@ -40,8 +41,8 @@ bool trust_lend(struct upstream *upstream, SSL_CTX *tls)
     if (!trust_roots(upstream))
         return false;
     SSL_CTX_set1_cert_store(tls, upstream->roots);
-    SSL_CTX_set_session_id_context(tls, (const unsigned char *)&upstream->generation,
-                                   sizeof upstream->generation);
+    SSL_CTX_set_session_id_context(tls, (const unsigned char *)&upstream->config->generation,
+                                   sizeof upstream->config->generation);
     return true;
 }
 

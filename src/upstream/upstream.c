@@ -103,7 +103,7 @@ void upstream_configure(struct upstream *upstream, struct config *config)
 {
     forget_settings(upstream);
     upstream->config = config_hold(config);
-    upstream->sockets.generation = ++upstream->generation;
+    upstream->sockets.generation = config->generation;
 }
 
 void upstream_free(struct upstream *upstream)

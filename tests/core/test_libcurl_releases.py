@@ -89,3 +89,12 @@ def test_a_framed_body_that_ends_so_is_still_cut_short(link, fields):
     link.upstream.send(response(200, fields, None) + b"1\r\na\r\n").half_close()
     with pytest.raises(ConnectionError):
         link.client.read_response()
+
+
+def test_a_first_field_that_continues_nothing_touches_no_earlier_response(route):
+    stray = response(200, [" X-A: " + "a" * 200], "content")
+    origin = route.http_origin(lambda seen: stray if seen.target == "/stray" else response())
+    client = route.connect(origin)
+    for _ in range(30):
+        assert client.fetch().status == 200
+        client.fetch("GET", "/stray").assert_error(502)

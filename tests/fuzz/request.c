@@ -22,7 +22,8 @@ static void check_forwarded(const struct request_head *head, const struct fields
     for (const struct field *field = fields->at; field < fields->at + fields->count; field++) {
         assert(field_is_valid(field));
         assert(!field_is(field, "Proxy-Authorization") && !field_is(field, "Transfer-Encoding"));
-        assert(head->asks_to_switch || !field_is(field, "Connection"));
+        assert(head->asks_to_switch || !field_is(field, "Connection") ||
+               text_is(field->value, field->value_length, "TE"));
         if (field_is(field, "Host")) {
             assert(target_matches_host(&head->target, field->value, field->value_length));
             hosts++;

@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct response *trailers = response_parse_trailers(text + length, size - length, &fault);
     for (size_t i = 0; trailers && i < trailers->fields.count; i++) {
         const struct field *field = &trailers->fields.at[i];
-        assert(field_is_valid(field) && !field_is(field, "Content-Length"));
+        assert(is_token(field->name, field->name_length) && !field_is(field, "Content-Length"));
+        assert(strcspn(field->value, "\r\n") == field->value_length);
     }
     free(trailers);
     return 0;

@@ -148,6 +148,11 @@ class Proxy:
     def wait_idle(self):
         return self.wait_status(running=0, queued=0)
 
+    def libcurl(self):
+        """The release that it has loaded, such as (8, 5)."""
+        path = re.search(r"/\S*libcurl\S*", Path(f"/proc/{self.pid}/maps").read_text())[0]
+        return tuple(map(int, re.search(rb"libcurl/(\d+)\.(\d+)", Path(path).read_bytes()).groups()))
+
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import response
+from harness import request, response
 
 ODD_FIELDS = [
     ("x-lower", "a"), ("X-UPPER", "b"), ("X-Twice", "1"), ("X-Between", "-"), ("X-Twice", "2"),
@@ -36,6 +36,28 @@ def test_nothing_is_added_to_a_response_but_via_and_date(link):
 
 def test_request_fields_keep_their_order_case_and_bytes(link):
     assert link.forward("GET", "/", ODD_FIELDS).without("host", "via") == ODD_FIELDS
+
+
+@pytest.mark.parametrize("method, body", [("GET", ""), ("DELETE", "content"), ("PUT", "content")])
+def test_all_that_a_client_may_have_signed_arrives_as_it_was_sent(link, method, body):
+    fields = [("x-amz-date", "20260101T000000Z"), ("content-length", str(len(body))),
+              ("expect", "100-continue"), ("hOST", link.origin.authority), ("accept", "*/*"),
+              ("content-encoding", "aws-chunked"), ("range", "bytes=0-9"), ("user-agent", "a  b"),
+              ("x-forwarded-for", "192.0.2.1"), ("max-forwards", "3"), ("trailer", "x-sum")]
+    target = "/a%2fb//c/../%7E?b=%20&a&a=+"
+    link.client.send(request(method, link.client.prefix + target, fields) + body.encode())
+    seen = link.upstream.read_request()
+    assert (seen.target, seen.without("via"), seen.text) == (target, fields, body)
+
+
+def test_a_request_that_needed_no_host_field_is_given_one(link):
+    link.client.send(request("GET", link.client.prefix + "/", version="HTTP/1.0"))
+    assert link.upstream.read_request().all("Host") == [link.origin.authority]
+
+
+def test_the_origin_hears_that_the_client_accepts_trailers(link):
+    seen = link.forward("GET", "/", {"TE": "gzip, trailers", "Connection": "TE"})
+    assert seen.without("host", "via") == [("TE", "trailers"), ("Connection", "TE")]
 
 
 def test_response_fields_keep_their_order_case_and_bytes(link):

@@ -20,7 +20,8 @@ def test_100_continue_waits_for_admission_and_no_longer(route):
     assert client.read_head().status == 100
     answer = client.send("content").read_response()
     assert (answer.status, answer.interim) == (200, [])
-    assert (origin.requests[1].body, origin.requests[1].get("Expect")) == (b"content", None)
+    assert (origin.requests[1].body, origin.requests[1].get("Expect")) == (
+        b"content", "100-continue")
 
 
 def test_a_client_need_not_wait_for_100_continue(link):
@@ -28,6 +29,22 @@ def test_a_client_need_not_wait_for_100_continue(link):
     assert link.upstream.read_request().body == b"content"
     assert link.answer(response(201)).status == 201
     link.assert_in_step()
+
+
+def test_the_origins_100_is_not_passed_on_as_a_second(link):
+    assert link.client.request("PUT", "/", EXPECT).read_head().status == 100
+    head = link.upstream.read_head()
+    link.upstream.send(response(100, body=None))
+    link.client.send("content")
+    assert link.upstream.read_body(head).body == b"content"
+    assert link.answer(response(201)).interim == []
+
+
+def test_a_failed_expectation_is_the_clients_to_deal_with(link):
+    link.client.request("PUT", "/", EXPECT)
+    link.upstream.read_head()
+    assert link.answer(response(417)).status == 417
+    assert (link.upstream.wait_closed(), link.origin.connections) == (b"", 1)
 
 
 def test_a_refused_upload_is_not_invited(route):

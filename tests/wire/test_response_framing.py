@@ -23,12 +23,15 @@ MALFORMED = {
     "empty length": with_fields("Content-Length:"),
     "length that overflows": with_fields(f"Content-Length: {2 ** 64 + 1}"),
     "length and chunks": with_fields("Content-Length: 1", "Transfer-Encoding: chunked"),
-    "chunked twice": with_fields("Transfer-Encoding: chunked, chunked"),
+    "chunks under identity": with_fields("Transfer-Encoding: identity, chunked"),
+    "identity over chunks": with_fields("Transfer-Encoding: chunked, identity"),
+    "a folded coding": with_fields("Transfer-Encoding: identity,", " chunked"),
+    "a folded length": with_fields("Content-Length: 1", " 2"),
+    "space after the name of a length": with_fields("Content-Length : 1"),
+    "a fold with nothing before it": with_fields(" Content-Length: 1"),
     "bare CR": with_fields("X-A: 1\rSet-Cookie: a=1"),
     "NUL": with_fields("X-A: 1\0"),
     "no colon": with_fields("X-A"),
-    "no name": with_fields(": 1"),
-    "space in a name": with_fields("X A: 1"),
     "chunks in HTTP/1.0": response(200, CHUNKED, None, "HTTP/1.0") + chunked("ab"),
     "not HTTP": b"SSH-2.0-OpenSSH\r\n\r\n",
     "no status": b"HTTP/1.1 OK\r\n\r\n",
@@ -37,6 +40,21 @@ MALFORMED = {
     "status below 100": response("099"),
     "unknown version": response(version="HTTP/4.0"),
     "unasked 101": response(101, {"Connection": "upgrade", "Upgrade": "websocket"}, None),
+}
+SLOPPY_FIELDS = {
+    "space before the colon": (["X-A : 1"], [("X-A", "1")]),
+    "folded": (["X-A: 1", " Content-Length: 1", "\t 2"], [("X-A", "1 Content-Length: 1 2")]),
+    "folded at once": (["X-A:", " 1"], [("X-A", "1")]),
+    "a line of spaces": (["X-A: 1", " \t"], [("X-A", "1")]),
+    "control characters": (["Set-Cookie: a=\x01\x1b\x7f"], [("Set-Cookie", "a=\x01\x1b\x7f")]),
+    "no name": ([": 1"], []),
+    "space in a name": (["Cache Control: none"], []),
+    "a name beyond ASCII": (["X-\xe9: 1"], []),
+    "a second status line": (["HTTP/1.1 200 OK: 1"], []),
+    "the identity coding": (["Transfer-Encoding: identity"], []),
+    "an empty coding": (["Transfer-Encoding:"], []),
+    "a content coding that is none": (["Content-Encoding: utf-8"], [("Content-Encoding", "utf-8")]),
+    "the same location twice": (["Location: /a"] * 2, [("Location", "/a")] * 2),
 }
 CUT_SHORT = {
     "nothing": b"",
@@ -69,21 +87,41 @@ def test_every_status_passes(link):
     "HTTP/1.1 200 tr\xe8s bien\r\ncontent-length:002\r\n\r\n",
     "HTTP/1.1 200 OK\nContent-Length: 2\n\n",
     "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\n\r\n",
-], ids=["no reason", "empty reason", "unusual", "bare LF", "the same length twice"])
+    "HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\n\r\n",
+    "HTTP/1.1 200 O\x01K\r\nContent-Length: 2\r\n\r\n",
+    "HTTP/1.1 100 Continue\r\nContent-Length: 0\r\n\r\nHTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\n",
+], ids=["no reason", "empty reason", "unusual", "bare LF", "the same length twice",
+        "a list of one length", "a control character", "a 100 with a length"])
 def test_a_sloppy_head_that_clients_accept_passes(link, head):
     seen = link.relay(head + "ok")
     assert (seen.status, seen.body, len(seen.all("Content-Length"))) == (200, b"ok", 1)
 
 
-def test_space_before_a_colon_is_removed(link):
-    seen = link.relay(response(200, ["X-A : 1"]))
-    assert (seen.status, seen.all("X-A")) == (200, ["1"])
+@pytest.mark.parametrize("lines, fields", SLOPPY_FIELDS.values(), ids=SLOPPY_FIELDS)
+def test_a_sloppy_field_is_put_right_or_left_out(link, lines, fields):
+    seen = link.relay(response(200, [*lines, "X-Last: 1"], "ok"))
+    assert seen.without("via", "date", "content-length") == [*fields, ("X-Last", "1")]
+    assert seen.body == b"ok"
 
 
-def test_a_folded_field_is_a_502_or_joined_by_spaces(link):
-    seen = link.relay(response(200, ["X-A: 1", " Content-Length: 1"], "ok"))
-    if seen.status != 502:  # RFC 9112, 5.2
-        assert (seen.get("X-A").split(), seen.body) == (["1", "Content-Length:", "1"], b"ok")
+@pytest.mark.parametrize("lines", [
+    ["Transfer-Encoding: chunked"] * 2, ["Transfer-Encoding: chunked, Chunked"],
+], ids=["two fields", "a list"])
+def test_chunks_that_are_announced_twice_are_taken_apart_once(link, route, lines):
+    route.start()
+    if route.proxy.libcurl() in ((8, 6), (8, 7)):
+        pytest.skip("these two releases of libcurl take them apart twice")
+    assert link.relay(with_fields(*lines)).body == b"ab"
+    link.assert_in_step()
+
+
+@pytest.mark.parametrize("method, status", [("HEAD", 200), ("GET", 204), ("GET", 304)])
+@pytest.mark.parametrize("lines", [
+    ["Content-Length: 2", "Transfer-Encoding: chunked"], ["Transfer-Encoding: gzip"],
+], ids=["length and chunks", "gzip"])
+def test_framing_cannot_be_ambiguous_where_there_is_no_body(link, method, status, lines):
+    seen = link.relay(response(status, lines, None), method)
+    assert (seen.status, seen.get("Content-Length")) == (status, None)
 
 
 @pytest.mark.parametrize("data", MALFORMED.values(), ids=MALFORMED)
@@ -179,7 +217,8 @@ def test_a_body_that_ends_with_its_connection_leaves_the_clients_open(link, vers
     (b"00A;name=value\r\n0123456789\r\n0;last\r\n\r\n", b"0123456789"),
     (chunked(*["x"] * 3000), b"x" * 3000),
     (chunked("0\r\n\r\n" * 200000), b"0\r\n\r\n" * 200000),
-], ids=["none", "extensions", "many", "large"])
+    (b"2 \nab\n0 \n\n", b"ab"),
+], ids=["none", "extensions", "many", "large", "spaces and bare LF"])
 def test_a_chunked_body_arrives(link, body, content):
     seen = link.relay(CHUNKED_HEAD + body)
     assert seen.body == content
@@ -233,7 +272,7 @@ def test_no_length_or_chunk_is_invented_for_an_absent_body(link, method, status,
 
 def test_an_error_for_a_head_request_has_no_body(link):
     link.forward("HEAD", "/", {"Connection": "close"})
-    assert link.answer(MALFORMED["two lengths"], "HEAD").status == 502
+    assert link.answer(MALFORMED["bare CR"], "HEAD").status == 502
     assert link.client.read_to_end() == b""
 
 

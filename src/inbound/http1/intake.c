@@ -37,6 +37,7 @@ static void get_fields(const struct request *base, struct request_fields *fields
         collect(request, MHD_HEADER_KIND, fields);
     else
         fields_unpack(&request->fields, &fields->list);
+    microhttpd_show_expectation(fields);
 }
 
 static void read_body(struct request *base)
@@ -124,8 +125,9 @@ static bool read_head(struct http1_request *request, const char *url, const char
 
     struct request_fields fields;
     bool is_whole = collect(request, MHD_HEADER_KIND, &fields);
-    if (is_whole && !microhttpd_read_whole_head(method, head->size, url ? url + strlen(target) : NULL,
-                                                version, &fields.list))
+    if (is_whole &&
+        !microhttpd_read_whole_head(method, head->size, url ? url + strlen(target) : NULL, version,
+                                    &fields.list))
         return fault_set(fault, OUTCOME_BAD_REQUEST,
                          "the request's head has a folded line, a nameless field or a NUL");
     if (!request_read_head(&request->base, target, &fields.list, is_whole, fault))

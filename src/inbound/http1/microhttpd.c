@@ -24,11 +24,22 @@ void microhttpd_hide_query(const char *target)
         query[1] = '\0';
 }
 
+static const char HIDDEN = '\1'; /* which no valid value has */
+
 void microhttpd_hide_expectation(const struct fields *fields)
 {
     const struct field *expect = fields_find(fields, "Expect");
     if (expect && text_is(expect->value, expect->value_length, "100-continue"))
-        *(char *)expect->value = '-';
+        *(char *)expect->value = HIDDEN;
+}
+
+void microhttpd_show_expectation(struct request_fields *fields)
+{
+    struct field *expect = (struct field *)fields_find(&fields->list, "Expect");
+    if (expect && expect->value_length == strlen("100-continue") && expect->value[0] == HIDDEN) {
+        expect->value = memcpy(fields->expectation, expect->value, expect->value_length);
+        fields->expectation[0] = '1';
+    }
 }
 
 static bool is_filler(const char *from, const char *to, const char *head_end)

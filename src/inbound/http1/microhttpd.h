@@ -5,12 +5,12 @@
 #pragma once
 
 #include "base/stream.h"
-#include "http/fields.h"
+#include "http/request.h"
 
 #include <microhttpd.h>
 
-/* MHD_USE_NO_THREAD_SAFETY spares the daemon a descriptor and its locks. 0.9.75 has no such flag and
- * ignores the bit. (test_resource_limits.py) */
+/* MHD_USE_NO_THREAD_SAFETY spares the daemon a descriptor and its locks. 0.9.75 has no such flag
+ * and ignores the bit. (test_resource_limits.py) */
 unsigned microhttpd_single_threaded(void);
 
 /* All releases index each argument of a query in their pool, and 0.9.75 hangs when that is full.
@@ -20,9 +20,11 @@ void microhttpd_hide_query(const char *target);
 /* All releases would send a 100 Continue of their own, even after an early response. This spoils
  * the field's value in their pool. (test_interim_and_early.py) */
 void microhttpd_hide_expectation(const struct fields *fields);
+/* Puts a copy of the value, as it came, in its place. */
+void microhttpd_show_expectation(struct request_fields *fields);
 
-/* Before 1.0 it joins a folded line to the field's name, cuts a value or a target at a NUL, and ends
- * the head at a line that starts with one. False if it has. (test_request_framing.py) */
+/* Before 1.0 it joins a folded line to the field's name, cuts a value or a target at a NUL, and
+ * ends the head at a line that starts with one. False if it has. (test_request_framing.py) */
 bool microhttpd_read_whole_head(const char *head, size_t size, const char *target_end,
                                 const char *version, const struct fields *fields);
 
