@@ -37,20 +37,22 @@ void changes_set(struct changes *changes, const char *name, const char *value)
 void changes_append(struct changes *changes, const char *name, char separator, const char *format,
                     ...)
 {
-    char addition[2 * PATH_MAX];
+    char *addition = NULL;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(addition, sizeof addition, format, arguments);
+    if (vasprintf(&addition, format, arguments) < 0)
+        addition = NULL;
     va_end(arguments);
 
     struct buffer value = {0};
     const char *old = variable_value(name);
-    if ((!old || buffer_printf(&value, "%s%c", old, separator)) &&
+    if (addition && (!old || buffer_printf(&value, "%s%c", old, separator)) &&
         buffer_append(&value, addition, strlen(addition) + 1))
         changes_set(changes, name, buffer_data(&value));
     else
         changes->lacked_memory = true;
     buffer_free(&value);
+    free(addition);
 }
 
 /* Programs disagree about the letter case, so both are set. */

@@ -111,6 +111,8 @@ static void respell_exceptions(const char *exceptions, struct buffer *hosts)
             buffer_printf(hosts, "%s[%s]", bar, name);
         else if (*name)
             buffer_printf(hosts, "%s%s|*.%s", bar, name, name);
+        else if (*entry == '*')
+            buffer_printf(hosts, "%s*", bar);
     }
 }
 

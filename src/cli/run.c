@@ -126,6 +126,8 @@ static int serve_command(struct run *run, struct config *config)
 
     int status = start_command(run);
     if (status == EXIT_SUCCESS) {
+        if (run->has_folder)
+            client_folder_sweep(&run->folder); /* while the command starts */
         if (!run->invocation->given[OPTION_QUIET])
             progress_start(&run->progress, run->service);
         ev_init(&run->last_calls, on_last_calls_over);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -45,25 +46,13 @@ bool client_folder_make_temporary(struct client_folder *folder)
         snprintf(folder->path, sizeof folder->path, "%s/headgate-run-XXXXXX", places[i]);
         if (!mkdtemp(folder->path))
             continue;
-        chmod(folder->path, FOLDER_MODE);
-        /* systemd-tmpfiles spares a folder that is locked, however old. */
+        /* Other runs spare a folder that is locked, and so does systemd-tmpfiles. */
         folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        flock(folder->lock, LOCK_SH | LOCK_NB);
+        flock(folder->lock, LOCK_SH);
+        chmod(folder->path, FOLDER_MODE);
         return true;
     }
     return false;
-}
-
-void client_folder_remove(struct client_folder *folder)
-{
-    DIR *files = fdopendir(folder->lock);
-    if (files) {
-        for (const struct dirent *entry = NULL; (entry = readdir(files));)
-            if (entry->d_type != DT_DIR)
-                unlinkat(folder->lock, entry->d_name, 0);
-        closedir(files);
-    }
-    rmdir(folder->path);
 }
 
 /* Whoever can write there decides what the clients trust. */
@@ -75,6 +64,46 @@ static bool is_own(const char *path)
     errno = EPERM;
     return S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
            !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* Closes `fd`, and returns whether there were any. */
+static bool remove_files(int fd)
+{
+    bool had_files = false;
+    DIR *files = fdopendir(fd);
+    if (!files) {
+        close(fd);
+        return false;
+    }
+    for (const struct dirent *entry = NULL; (entry = readdir(files));)
+        had_files |= entry->d_type != DT_DIR && unlinkat(fd, entry->d_name, 0) == 0;
+    closedir(files);
+    return had_files;
+}
+
+void client_folder_remove(struct client_folder *folder)
+{
+    remove_files(folder->lock);
+    rmdir(folder->path);
+}
+
+/* An empty one may be so new that it is not locked yet. */
+void client_folder_sweep(const struct client_folder *folder)
+{
+    char pattern[PATH_MAX];
+    glob_t found = {0};
+    snprintf(pattern, sizeof pattern, "%.*s??????", (int)(strlen(folder->path) - strlen("XXXXXX")),
+             folder->path);
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *path = found.gl_pathv[i];
+        int fd = is_own(path) ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0)
+            close(fd);
+        else if (fd >= 0 && remove_files(fd))
+            rmdir(path);
+    }
+    globfree(&found);
 }
 
 static bool can_have(struct client_folder *folder, const char *parent, const char *name)
@@ -160,7 +189,7 @@ struct client_file client_bundle(const char *recipe, size_t size)
     return (struct client_file){"roots", ".pem", recipe, .recipe_size = size};
 }
 
-/* Beside a lasting bundle, a file lists the paths of its roots, each after a line break. */
+/* Beside a lasting bundle, a file lists the paths of its roots, between line breaks. */
 static const char *put_sources(const struct client_folder *folder, const struct client_file *bundle)
 {
     struct client_file file = *bundle;
@@ -170,8 +199,9 @@ static const char *put_sources(const struct client_folder *folder, const struct 
     char *list = malloc(size);
     if (!list)
         return strerror(ENOMEM);
-    for (size_t i = 0; i < size; i++)
-        list[i] = ((const char *)bundle->recipe)[ca_size + i] ?: '\n';
+    memcpy(list, (const char *)bundle->recipe + ca_size, size);
+    argz_stringify(list, size, '\n');
+    list[size - 1] = '\n';
     const char *problem = client_folder_put(folder, &file, list, size, (char[PATH_MAX]){0});
     free(list);
     return problem;

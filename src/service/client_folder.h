@@ -27,6 +27,8 @@ struct client_file {
 /* A new one, for one command; or false and errno. */
 bool client_folder_make_temporary(struct client_folder *folder);
 void client_folder_remove(struct client_folder *folder);
+/* Removes those beside it that this user's runs left when they were killed. */
+void client_folder_sweep(const struct client_folder *folder);
 
 /* This user's lasting one, which is made with its first file. False if there is no place for it. */
 bool client_folder_find_lasting(struct client_folder *folder, bool *is_in_state_directory);

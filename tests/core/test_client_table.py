@@ -43,7 +43,8 @@ def test_every_client_has_its_facts():
 
 
 @pytest.mark.parametrize("client", FACTS)
-def test_the_clients_row(headgate, environment, new_home, network, http_origin, closing, ca, client):
+def test_the_clients_row(headgate, environment, new_home, network, http_origin, closing, ca,
+                         client):
     base = closing(Http2Front(http_origin(ordinary.respond), "a.test", ca, new_home())).base
     roots = ordinary.variables_to_trust(ca.file, new_home())
 

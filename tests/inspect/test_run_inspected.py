@@ -162,7 +162,8 @@ def test_no_inspect_beats_the_rules_and_leaves_the_variables_alone(cli, environm
 def test_the_key_is_in_no_file_and_nothing_is_left(run, site, environment, tmp_path):
     """The command looks into every file that the proxy has open or has written for it."""
     look = """curl -sSf "$0" >/dev/null && echo "${HEADGATE_CA%/*}" &&
-        find -L /proc/$PPID/fd "${HEADGATE_CA%/*}" -maxdepth 1 -type f | xargs grep -ah -e ---BEGIN"""
+        find -L /proc/$PPID/fd "${HEADGATE_CA%/*}" -maxdepth 1 -type f |
+        xargs grep -ah -e ---BEGIN"""
     folder, files = run("sh", "-c", look, site().url(),
                         inspect={"ca_dir": tmp_path / "ca"}).stdout.split("\n", 1)
     assert set(files.splitlines()) == {"-----BEGIN CERTIFICATE-----"}

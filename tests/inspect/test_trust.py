@@ -101,7 +101,8 @@ def test_so_are_those_in_a_file_that_git_includes(new_user, private, own_ca):
 def test_so_are_those_in_javas_store(new_user, inspected, private, own_ca, tmp_path, kind):
     subprocess.run(["keytool", "-importcert", "-noprompt", "-file", own_ca.file, "-storetype", kind,
                     "-keystore", tmp_path / "store", "-storepass", "secret"], check=True)
-    options = f"-Djavax.net.ssl.trustStore={tmp_path}/store -Djavax.net.ssl.trustStorePassword=secret"
+    options = f"-Djavax.net.ssl.trustStore={tmp_path}/store " \
+        "-Djavax.net.ssl.trustStorePassword=secret"
     user = new_user(hosts=EXEMPT)
     for origin in (inspected, private):
         fetch(user, "Java", origin, JAVA_TOOL_OPTIONS=options)
@@ -162,6 +163,18 @@ def test_a_key_beside_a_certificate_is_not_copied(new_user, ca):
     result = new_user(inspect=False).run("sh", "-c", 'cat "$CURL_CA_BUNDLE"',
                                          env={"CURL_CA_BUNDLE": str(ca.issue("a.test"))})
     assert result.stdout.count("BEGIN CERTIFICATE") == result.stdout.count("BEGIN") == 2
+
+
+@pytest.mark.parametrize("save", [
+    lambda pem: "\ufeff" + pem.replace("\n", "\r\n"), str.strip,
+    lambda pem: f"# Ünïcode - and -----BEGIN nothing\n{pem}{pem}trailing text",
+], ids=["Windows", "no last line break", "with comments and twice"])
+def test_roots_are_read_however_they_were_saved(new_user, own_ca, tmp_path, save):
+    pem = own_ca.file.read_text()
+    (tmp_path / "roots").write_bytes(save(pem).encode())
+    bundle = new_user(inspect=False).run("sh", "-c", 'cat "$PIP_CERT"',
+                                         env={"PIP_CERT": str(tmp_path / "roots")}).stdout
+    assert bundle.startswith(pem) and bundle.count("BEGIN") == 2
 
 
 def test_roots_that_cannot_be_read_stay_as_they_are(new_user, tmp_path):

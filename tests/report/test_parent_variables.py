@@ -77,7 +77,8 @@ def test_spellings_of_socks(cli, environment, raw_origin, scheme, version):
         "x.test;far.test;<local>", "x.test|*.far.test", "x.test\nfar.test\r", '"far.test"',
         "['localhost', 'far.test', '::1']", "https://www.far.test/", ",,far.test,",
         "http://far.test/a/path"]),
-    *((text, "parent") for text in ["ar.test", "*ar.test", "far.test:1", "<local>", "http://", "/"]),
+    *((text, "parent") for text in ["ar.test", "*ar.test", "far.test:1", "<local>", "http://",
+                                    "/"]),
 ])
 def test_spellings_of_an_exempt_name(fetch, parent, written, answers):
     assert fetch("www.far.test", http_proxy=parent.url(), no_proxy=written) == answers

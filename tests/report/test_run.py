@@ -82,12 +82,23 @@ def test_it_says_when_nothing_came_through(cli):
 
 def test_the_variables_name_the_private_proxy(cli, environment):
     before = environment | {"no_proxy": "*", "NO_PROXY": "*", "HTTP_PROXY": "", "KEPT": "a=b c"}
-    lines = cli("run", "--no-inspect", "--", "env", "-u", "NODE_OPTIONS", env=before).stdout.splitlines()
+    lines = cli("run", "--no-inspect", "--", "env", "-u", "NODE_OPTIONS",
+                env=before).stdout.splitlines()
     url = next(line for line in lines if line.startswith("http_proxy=")).partition("=")[2]
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+", url)
     expected = environment | dict.fromkeys(PROXY_VARIABLES, url)
     expected |= {"NODE_USE_ENV_PROXY": "1", "KEPT": "a=b c"}
     assert sorted(lines) == sorted(f"{name}={value}" for name, value in expected.items())
+
+
+@pytest.mark.parametrize("read_only, shown", [
+    (["/tmp"], "/dev/shm/headgate-run-"), (["/tmp", "/dev/shm", "/var/tmp"], "stays opaque")])
+def test_it_runs_where_little_can_be_written(network, environment, read_only, shown):
+    mounts = "".join(f"mount --rbind {path} {path}; mount -o remount,bind,ro {path}; "
+                     for path in read_only)
+    result = subprocess.run(["unshare", "--mount", "sh", "-ec", mounts + 'exec "$0" run env 2>&1',
+                             BINARY], env=environment, stdout=subprocess.PIPE, text=True)
+    assert result.returncode == 0 and shown in result.stdout
 
 
 def test_streams_and_arguments_are_the_commands(cli):
@@ -161,6 +172,18 @@ def test_killing_it_kills_the_command(start):
     command = int(process.stdout.readline())
     process.kill()
     wait_until(lambda: state_of(command) == "Z", "the command to die")
+
+
+def test_the_next_run_removes_the_files_of_one_that_was_killed(start, cli):
+    killed, living = (start("sh", "-c", 'echo "$HEADGATE_CA"; exec sleep 100') for _ in range(2))
+    left, used = (Path(process.stdout.readline().strip()) for process in (killed, living))
+    killed.kill()
+    killed.wait()
+    cli("run", "true")
+    wait_until(lambda: not left.parent.exists(), "the folder to go")  # another test may be at it
+    assert used.exists()
+    living.terminate()
+    living.wait()
 
 
 def test_a_command_that_is_stopped_alone_keeps_its_proxy(start, http_origin):

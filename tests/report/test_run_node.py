@@ -21,12 +21,12 @@ PROGRAMS = {
     "no agent": "web.request(url, {method: 'POST', agent: false}, show).end(body)",
     "listed fields": "web.request(url, {method: 'POST', agent: false, "
                      "headers: ['Host', new URL(url).host]}, show).end(body)",
-    "expect": "const r = web.request(url, {method: 'POST', headers: {Expect: '100-continue'}}, show);"
-              "r.end(body)",
+    "expect": "const r = web.request(url, {method: 'POST', headers: {Expect: '100-continue'}}, "
+              "show); r.end(body)",
     "fetch": "fetch(url, {method: 'POST', body}).then(print)",
     "fetch a Request": "fetch(new Request(url, {method: 'POST', body})).then(print)",
-    "fetch a stream": "fetch(url, {method: 'POST', body: new Blob([body]).stream(), duplex: 'half'})"
-                      ".then(print)",
+    "fetch a stream": "fetch(url, {method: 'POST', body: new Blob([body]).stream(), "
+                      "duplex: 'half'}).then(print)",
     "child": "require('child_process').spawn(process.execPath, ['-e', `fetch('${url}', "
              "{method: 'POST', body: 'x'.repeat(3e6)}).then((r) => r.text())"
              ".then((t) => process.stdout.write(t))`], {stdio: 'inherit'})",

@@ -25,8 +25,8 @@ def after(*options, env, shell="sh", wrapper=(), binary=BINARY):
     """The variables of a shell that has taken in `headgate env` with each of the options."""
     script = "; and " if shell == "fish" else " && "
     script = script.join([*map(SHELLS[shell].format, options), "env -0"])
-    result = subprocess.run([*wrapper, shell, "-c", script], capture_output=True, text=True, cwd="/",
-                            env=env | {"headgate": str(binary)}, timeout=3 * PATIENCE)
+    result = subprocess.run([*wrapper, shell, "-c", script], capture_output=True, text=True,
+                            cwd="/", env=env | {"headgate": str(binary)}, timeout=3 * PATIENCE)
     assert (result.returncode, result.stderr) == (0, "")
     return dict(entry.split("=", 1) for entry in result.stdout.split("\0") if entry)
 
@@ -134,7 +134,8 @@ def service(headgate):
     """The system's, in directories that are empty and this test's own."""
     with contextlib.ExitStack() as stack:
         for directory in ("/run", "/var/lib"):
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "none", directory], check=True)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "none", directory],
+                           check=True)
             stack.callback(subprocess.run, ["umount", "--lazy", directory], check=True)
         proxy = headgate(env={"RUNTIME_DIRECTORY": "/run/headgate",
                               "STATE_DIRECTORY": "/var/lib/headgate"})

@@ -19,8 +19,8 @@ HERE = Path(__file__).parent
 WIDTH = 32
 # These make one request for each name, and WIDTH of them at once.
 CLIENTS = ("curl", "requests", "aiohttp", "Node", "Go", "git", "npm")
-EVERY_CLIENT = (*CLIENTS, "Node's fetch", "httpx", "wget", "apt", "pip", "micromamba", "cargo", "uv",
-                "Deno", "Java")
+EVERY_CLIENT = (*CLIENTS, "Node's fetch", "httpx", "wget", "apt", "pip", "micromamba", "cargo",
+                "uv", "Deno", "Java")
 VARIABLES = {"NODE_PATH": "/usr/share/nodejs"}
 NAME = re.compile(r"name\d+")
 
@@ -32,10 +32,12 @@ def names(count):
 def variables_to_trust(roots, directory):
     """Those with which a user would tell each client, but for Java, of a private CA."""
     (directory / "wgetrc").write_text(f"ca_certificate = {roots}")
-    (directory / "apt.conf").write_text(f'Acquire::https::CAInfo "{roots}"; APT::Sandbox::User root;')
-    return dict.fromkeys(["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "DENO_CERT",
-                          "NODE_EXTRA_CA_CERTS", "npm_config_cafile", "MAMBA_SSL_VERIFY"], str(roots)
-                         ) | {"WGETRC": f"{directory}/wgetrc", "APT_CONFIG": f"{directory}/apt.conf"}
+    (directory / "apt.conf").write_text(
+        f'Acquire::https::CAInfo "{roots}"; APT::Sandbox::User root;')
+    files = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "DENO_CERT",
+             "NODE_EXTRA_CA_CERTS", "npm_config_cafile", "MAMBA_SSL_VERIFY"]
+    return {"WGETRC": f"{directory}/wgetrc", "APT_CONFIG": f"{directory}/apt.conf",
+            **dict.fromkeys(files, str(roots))}
 
 
 def content(request):
@@ -48,7 +50,8 @@ def content(request):
     if target.endswith(".metadata"):
         return "text/plain", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
     if agent.startswith(("pip/", "uv/")):
-        return "text/html", f'<a href="/{name}-1.0-py3-none-any.whl" data-core-metadata="true">a</a>'
+        return "text/html", \
+            f'<a href="/{name}-1.0-py3-none-any.whl" data-core-metadata="true">a</a>'
     if agent.startswith("cargo"):
         value = {"dl": "https://unused.test", "name": name, "vers": "1.0.0", "deps": [],
                  "cksum": "0" * 64, "features": {}}
