@@ -2,6 +2,7 @@
 Real HTTPS clients and origins, each a program of its own. The benchmarks use them too.
 
 An origin answers /?delay=S&pause=S with its head after `delay` and its body after `pause` more.
+The OpenSSL one takes `events=N` as well, and sends as many before the body, a pause apart.
 A client fetches one URL many times, and prints the body of each answer that it gets.
 """
 

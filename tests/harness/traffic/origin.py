@@ -10,7 +10,8 @@ import time
 import urllib.parse
 
 BODY = b"An answer that is too long to be mistaken for upkeep.\n"
-HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n" % len(BODY)
+EVENT = b"data: something has happened, and this is what it was\n\n"
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n"
 
 
 class Counts:
@@ -57,12 +58,13 @@ def read_query(reader):
 
 
 def answer(connection, query):
-    """A request counts until the work on it is done. Head and body are a record each."""
-    unsent = [HEAD, BODY]
+    """A request counts until its work is done. Head, events and body are a record each."""
+    body = [EVENT] * int(query.get("events", 0)) + [BODY]
+    unsent = [HEAD % sum(map(len, body)), *body]
     counts.change(running=1)
     try:
         time.sleep(query.get("delay", 0))
-        if query.get("pause"):
+        while query.get("pause") and len(unsent) > 1:
             connection.sendall(unsent.pop(0))
             time.sleep(query["pause"])
     finally:
