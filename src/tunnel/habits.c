@@ -40,6 +40,11 @@ static void learn_answer(struct habits *habits, size_t size, nanos pause)
         habits->shortest_answer = (uint32_t)MIN(size, UINT32_MAX);
 }
 
+static nanos next_idle_limit(nanos kept_idle)
+{
+    return kept_idle < SHORT_IDLE_LIMIT ? SHORT_IDLE_LIMIT : MAX(LONGER_IDLE_LIMIT, 2 * kept_idle);
+}
+
 void habits_learn(struct habits *habits, const struct lesson *lesson)
 {
     if (lesson->answer_size > 0)
@@ -59,7 +64,7 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
     if (lesson->closed_idle >= IDLE_LIMIT_SLACK)
         habits->idle_limit = to_milliseconds(lesson->closed_idle);
     else if (lesson->kept_idle >= habits_idle_limit(habits) + IDLE_LIMIT_SLACK)
-        habits->idle_limit = to_milliseconds(MAX(LONGER_IDLE_LIMIT, 2 * lesson->kept_idle));
+        habits->idle_limit = to_milliseconds(next_idle_limit(lesson->kept_idle));
 }
 
 /* The longest recent pause but for the rare ones: one among 3 to 10 answers, two among more. */

@@ -6,6 +6,7 @@ libheadgate_a_SOURCES += \
 	src/tunnel/hangups.c src/tunnel/hangups.h \
 	src/tunnel/held.c src/tunnel/held.h \
 	src/tunnel/http2.c src/tunnel/http2.h \
+	src/tunnel/keepalive.c src/tunnel/keepalive.h \
 	src/tunnel/meaning.h \
 	src/tunnel/pipes.c src/tunnel/pipes.h \
 	src/tunnel/records.c src/tunnel/records.h \

@@ -12,7 +12,6 @@
 #define HABITS_REVIEW (100 * MILLISECOND)
 /* asyncio waits 30 s for its goodbye to be returned, and then closes. */
 #define GOODBYE_PATIENCE (35 * SECOND)
-#define HURRY_MARGIN (500 * MILLISECOND)
 
 enum {
     /* A request with a small body may take two. */
@@ -53,14 +52,6 @@ static bool speaks(const struct turns *turns, enum protocol protocol)
 static bool is_holding(const struct turns *turns)
 {
     return turns->phase >= TURN_DELAYED && turns->phase <= TURN_FORSAKEN;
-}
-
-/* How long the next request may wait in line, so that it can still get a slot before the origin
- * closes, if other calls take as long as the last one here. */
-static nanos safe_idle_time(const struct turns *turns, nanos answered_at)
-{
-    nanos limit = habits_idle_limit(&turns->habits);
-    return MAX(limit / 2, limit - (answered_at - turns->turn.admitted_at)) - HURRY_MARGIN;
 }
 
 /* Calls. */
@@ -104,6 +95,8 @@ static void begin_turn(struct turns *turns, nanos now)
         teach(turns)->greets = EVIDENCE_AGAINST;
     if (turns->count > 0)
         teach(turns)->reused_at = now;
+    turns->keepalive.asked_at = now;
+    turns->keepalive.state = turns->answer.size > 0 ? KEEPALIVE_AT_RISK : KEEPALIVE_CALM;
     turns->answer.silence = 0;
     turns->phase = TURN_WAITING;
     if (needs_call(turns))
@@ -117,8 +110,8 @@ void turns_admitted(struct turns *turns, nanos now)
     assert(turns->phase == TURN_WAITING);
     struct turn *turn = &turns->turn;
     if (turn->starts == 0) {
-        turn->idle_before = turns->answer.size > 0 ? now - turns->answer.heard_at : 0;
-        turn->admitted_at = now;
+        turns->keepalive.state = KEEPALIVE_CALM;
+        turns->keepalive.admitted_at = now;
         turns->answer = (struct rhythm){0};
         turns->count++;
     }
@@ -164,10 +157,8 @@ static void ask_for_the_floor(struct turns *turns, const struct piece *piece, na
     }
     if (turns->state == TURNS_CLOSING && turns->count > 0)
         return;
-    nanos last_start = turns->turn.admitted_at;
     end_turn(turns);
-    turns->turn = (struct turn){
-        .first_length = piece->length, .has_body = shows_body(piece), .admitted_at = last_start};
+    turns->turn = (struct turn){.first_length = piece->length, .has_body = shows_body(piece)};
     if (turns->count == 0 && now < turns->phase_ends_at)
         turns->phase = TURN_DELAYED;
     else
@@ -261,21 +252,11 @@ static void hear_http2(struct turns *turns, nanos now)
         end_turn(turns);
 }
 
-static void begin_answer(struct turns *turns, nanos now)
-{
-    if (turns->turn.idle_before > IDLE_LIMIT_SLACK)
-        teach(turns)->kept_idle = turns->turn.idle_before;
-    bool may_ask_again = turns->count > 1 || (turns->habits.reused_at > 0 &&
-                                              now - turns->habits.reused_at < LONGEST_PAUSE);
-    if (may_ask_again && turns->turn.has_call && turns->turn.starts == 1 &&
-        turns->expected_wait > safe_idle_time(turns, now))
-        turns->turn.retire_after = habits_idle_limit(&turns->habits);
-}
-
 static void hear_answer(struct turns *turns, const struct piece *piece, nanos now)
 {
-    if (turns->answer.size == 0)
-        begin_answer(turns, now);
+    bool is_alone = turns->phase == TURN_ASKING && turns->turn.has_call && turns->turn.starts == 1;
+    if (is_alone && turns->state == TURNS_OPEN && !speaks(turns, PROTOCOL_OTHER))
+        keepalive_answered(&turns->keepalive, &turns->habits, turns->expected_wait, now);
     rhythm_hear(&turns->answer, piece->size, record_may_be_alert(piece), now);
     if (is_holding(turns))
         return;
@@ -285,7 +266,7 @@ static void hear_answer(struct turns *turns, const struct piece *piece, nanos no
     else if (!turns->turn.has_call)
         begin_call(turns, DECIDE_RECOUNT);
     if (rhythm_is_stream(&turns->answer))
-        turns->turn.retire_after = 0;
+        turns->keepalive.state = KEEPALIVE_CALM;
     /* Both speak at once, so this is no exchange of requests and answers. */
     if (turns->is_backed_up[SIDE_CLIENT])
         turns->duplex_until = now + DUPLEX_GRACE;
@@ -350,7 +331,7 @@ void turns_end(struct turns *turns)
 {
     end_turn(turns);
     end_dial(turns);
-    turns->turn.retire_after = 0;
+    turns->keepalive.state = KEEPALIVE_CALM;
     turns->state = TURNS_ENDED;
 }
 
@@ -368,17 +349,11 @@ void turns_origin_left(struct turns *turns, nanos now)
 void turns_close(struct turns *turns)
 {
     turns->state = MAX(turns->state, TURNS_CLOSING);
-    turns->turn.retire_after = 0;
+    if (turns_is_retiring(turns))
+        turns->keepalive.state = KEEPALIVE_CALM;
 }
 
 /* Time. */
-
-static nanos hurry_deadline(const struct turns *turns)
-{
-    if (turns->answer.size == 0 || turns->turn.is_hurried || turns->turn.starts > 0)
-        return NEVER;
-    return turns->answer.heard_at + safe_idle_time(turns, turns->answer.heard_at);
-}
 
 static nanos phase_deadline(const struct turns *turns)
 {
@@ -387,7 +362,7 @@ static nanos phase_deadline(const struct turns *turns)
     case TURN_ASKING:
         return turns->phase_ends_at;
     case TURN_WAITING:
-        return hurry_deadline(turns);
+        return held_deadline(&turns->held);
     case TURN_FORSAKEN:
         return turns->held.grew_at + GOODBYE_PATIENCE;
     case TURN_ANSWERING:
@@ -410,25 +385,14 @@ static nanos dial_deadline(const struct turns *turns)
            (is_shaking_hands ? HANDSHAKE_PATIENCE : habits_dial_patience(&turns->habits));
 }
 
-static nanos urgent_deadline(const struct turns *turns)
+static nanos idle_deadline(const struct turns *turns)
 {
-    return turns->phase == TURN_WAITING ? held_deadline(&turns->held) : NEVER;
-}
-
-/* It is given up once the origin, here or in another tunnel, turns out to be more patient. */
-static nanos retire_deadline(const struct turns *turns)
-{
-    if (!turns_is_retiring(turns))
-        return NEVER;
-    if (habits_idle_limit(&turns->habits) > turns->turn.retire_after + IDLE_LIMIT_SLACK)
-        return 0;
-    return turns->answer.heard_at + turns->turn.retire_after + IDLE_LIMIT_SLACK;
+    return keepalive_deadline(&turns->keepalive, &turns->habits, turns->answer.heard_at);
 }
 
 nanos turns_deadline(const struct turns *turns, nanos now)
 {
-    nanos deadline = MIN(MIN(phase_deadline(turns), dial_deadline(turns)),
-                         MIN(urgent_deadline(turns), retire_deadline(turns)));
+    nanos deadline = MIN(MIN(phase_deadline(turns), dial_deadline(turns)), idle_deadline(turns));
     bool hangs_on_habits = turns->phase == TURN_ANSWERING || turns_is_retiring(turns);
     return hangs_on_habits ? MIN(deadline, now + HABITS_REVIEW) : deadline;
 }
@@ -448,21 +412,20 @@ void turns_tick(struct turns *turns, nanos now)
         teach(turns)->uses_openings = EVIDENCE_AGAINST;
         end_dial(turns);
     }
-    if (now >= retire_deadline(turns)) {
-        teach(turns)->kept_idle = now - turns->answer.heard_at;
-        turns->turn.retire_after = 0;
+    if (now >= idle_deadline(turns)) {
+        if (turns_is_retiring(turns))
+            teach(turns)->kept_idle = now - turns->answer.heard_at;
+        else if (turns->phase == TURN_WAITING)
+            turns->decisions |= DECIDE_HURRY;
+        turns->keepalive.state = KEEPALIVE_CALM;
     }
-    if (now >= urgent_deadline(turns))
-        jump_the_queue(turns, now);
     if (now < phase_deadline(turns))
         return;
 
-    if (turns->phase == TURN_WAITING) {
-        turns->turn.is_hurried = true;
-        turns->decisions |= DECIDE_HURRY;
-    } else if (turns->phase == TURN_DELAYED) {
+    if (turns->phase == TURN_WAITING)
+        jump_the_queue(turns, now);
+    else if (turns->phase == TURN_DELAYED)
         begin_turn(turns, now);
-    } else {
+    else
         end_turn(turns);
-    }
 }

@@ -19,6 +19,7 @@
 #pragma once
 
 #include "tunnel/held.h"
+#include "tunnel/keepalive.h"
 #include "tunnel/rhythm.h"
 
 enum turn_phase {
@@ -55,10 +56,6 @@ struct turn {
     unsigned starts;     /* how often it has been admitted */
     bool has_call;
     bool has_body;
-    bool is_hurried;
-    nanos admitted_at;
-    nanos idle_before;  /* how long the connection had been idle by then */
-    nanos retire_after; /* the idle time for which the end of its answer is kept back, or 0 */
 };
 
 struct turns {
@@ -83,6 +80,7 @@ struct turns {
     struct turn turn;
     struct rhythm answer;
     struct held held;
+    struct keepalive keepalive;
     size_t admitted_size; /* records that begin within so many of the client's bytes may pass */
     nanos spoke_at;       /* when the client, or the origin's handshake, last moved */
     nanos phase_ends_at;  /* a turn's time-out; before the first, the end of any delay */
@@ -119,15 +117,10 @@ void turns_tick(struct turns *turns, nanos now);
 /* The flags of enum decision that have been raised since the last time. */
 unsigned turns_take_decisions(struct turns *turns);
 
-/*
- * Whether to keep back the origin's last bytes until it closes. An origin closes a connection whose
- * next request waits too long, and the request is lost; but to let such requests always go first
- * would starve the others. So in a long queue a tunnel is retired: its client gets the end of the
- * answer together with the close, and joins the queue with a new connection.
- */
+/* Whether to keep back the origin's last bytes until it closes; see keepalive.h. */
 static inline bool turns_is_retiring(const struct turns *turns)
 {
-    return turns->turn.retire_after > 0 && turns->answer.size > 0;
+    return turns->keepalive.state == KEEPALIVE_RETIRING;
 }
 
 static inline bool turns_is_tls(const struct turns *turns)
@@ -137,5 +130,5 @@ static inline bool turns_is_tls(const struct turns *turns)
 
 static inline bool turns_is_idle(const struct turns *turns)
 {
-    return turns->phase == TURN_NONE && !turns->is_dialled_ahead;
+    return turns->phase == TURN_NONE && !turns->is_dialled_ahead && !turns_is_retiring(turns);
 }

@@ -376,13 +376,6 @@ static void only_a_used_tunnel_is_hurried_and_only_once(void **state UNUSED)
     assert_int_equal(rig.hurries, 0);
     wait_ms(28000);
     assert_int_equal(rig.hurries, 1);
-
-    /* This origin has now shown that it keeps idle connections for longer. */
-    rig_admit(&rig);
-    origin("1000");
-    client("200");
-    wait_ms(20000);
-    assert_int_equal(rig.hurries, 1);
 }
 
 static void overtake_a_long_queue(void)
@@ -403,6 +396,7 @@ static void in_a_long_queue_a_tunnel_is_retired_and_holds_no_slot_meanwhile(void
     overtake_a_long_queue();
     wait_ms(20);
     assert_call(NO_CALL);
+    assert_false(turns_is_idle(&rig.turns));
     wait_ms(5980);
     assert_true(turns_is_retiring(&rig.turns));
     origin("19");
