@@ -122,6 +122,7 @@ def test_the_readmes_first_example(headgate, site, machine, new_home):
     running = in_background(user.run_directly, "bash", "-ec", script)
     try:
         user.daemon.wait_status(running=5, queued=45)
+        wait_until(lambda: origin.peak >= 5, "five calls to arrive")
     finally:
         go_on.set()
     running.result()
