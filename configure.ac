@@ -43,7 +43,8 @@ dnl libcurl and libmicrohttpd allocate some hundred times for each request. A sa
 dnl own allocator. With link-time optimisation, the linker would take mimalloc for unneeded.
 AS_IF([test -z "$SANITIZE"],
   [AC_CHECK_LIB([mimalloc], [mi_version],
-                [AC_SUBST([ALLOCATOR], ["-Wl,--push-state,--no-as-needed -lmimalloc -Wl,--pop-state"])],
+                [AC_SUBST([ALLOCATOR], ["-Wl,--push-state,--no-as-needed -lmimalloc -Wl,--pop-state"])
+                 AC_DEFINE([WITH_MIMALLOC])],
                 [AC_MSG_ERROR([mimalloc is required])])])
 
 dnl Under the prefix by default, where systemd also looks for /usr and /usr/local.

@@ -20,6 +20,9 @@ from harness.tls import Authority  # noqa: E402
 from harness.traffic import Traffic  # noqa: E402
 
 NOT_ISOLATED = pytest.StashKey()
+DEPEND_ON_LIBCURL = {f"test_{name}.py" for name in (
+    "back_pressure", "connection_reuse", "field_forwarding", "grpc", "interim_and_early",
+    "libcurl_releases", "parent_proxy", "response_framing", "tls_records", "upstream_failures")}
 
 
 def pytest_addoption(parser):
@@ -40,6 +43,15 @@ def pytest_generate_tests(metafunc):
     if "route" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("routes")
         metafunc.parametrize("route", marker.args if marker else list(ROUTES), indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        route = getattr(item, "callspec", None) and item.callspec.params.get("route")
+        # To libcurl, a request that came through a tunnel is like any for an https:// target.
+        if item.path.name in DEPEND_ON_LIBCURL and route in (None, "plain", "https"):
+            item.add_marker("libcurl")
 
 
 @pytest.fixture(scope="session", autouse=True)

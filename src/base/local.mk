@@ -11,6 +11,7 @@ libheadgate_a_SOURCES += \
 	src/base/log.c src/base/log.h \
 	src/base/loop.c src/base/loop.h \
 	src/base/memo.c src/base/memo.h \
+	src/base/memory.c src/base/memory.h \
 	src/base/outcome.c src/base/outcome.h \
 	src/base/spelling.c src/base/spelling.h \
 	src/base/reserve.c src/base/reserve.h \

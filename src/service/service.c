@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "dispatch/dispatcher.h"
 #include "fleet/fleet.h"
 #include "inspect/ca_store.h"
@@ -34,7 +35,7 @@ struct service {
         ABANDONING,
         STOPPED,
     } state;
-    ev_timer drain_deadline;
+    ev_timer drain_deadline, tidy_timer;
     struct task drained;
 
     struct service_watch *watches;
@@ -158,6 +159,11 @@ static bool stage(struct service *service, const struct config *config, struct c
     return false;
 }
 
+static void on_tidy_timer(struct ev_loop *ev UNUSED, ev_timer *timer UNUSED, int events UNUSED)
+{
+    memory_end_giving_back();
+}
+
 static bool reload(struct service *service, struct config_error *report)
 {
     /* A file that has vanished is an error, and no reason to fall back on the defaults. */
@@ -203,7 +209,10 @@ bool service_reload(struct service *service, struct config_error *report)
         return log_reload(service, false, report);
     }
     announce(service, SERVICE_RELOADING);
+    memory_begin_giving_back();
     bool reloaded = log_reload(service, reload(service, report), report);
+    /* By then the workers have let go of the old settings. */
+    loop_set_timer(service->loop, &service->tidy_timer, SECOND / 2);
     announce(service, SERVICE_RELOADED);
     return reloaded;
 }
@@ -272,6 +281,7 @@ static struct service *service_new(struct loop *loop, struct config *config,
         .became_idle.run = on_idle,
     };
     ev_init(&service->drain_deadline, on_drain_deadline);
+    ev_init(&service->tidy_timer, on_tidy_timer);
     if (service->admission && config->fleet.url)
         service->fleet = fleet_join(loop, service->admission, config);
     if (service->admission && service->issuer && (service->fleet || !config->fleet.url))
@@ -311,6 +321,7 @@ struct service *service_start(struct loop *loop, struct config *config,
 
 void service_free(struct service *service)
 {
+    ev_timer_stop(service->loop->ev, &service->tidy_timer);
     listeners_close(&service->listeners);
     if (service->pool)
         pool_free(service->pool);

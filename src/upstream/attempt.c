@@ -44,10 +44,13 @@ static int before_resolving(void *resolver UNUSED, void *reserved UNUSED, void *
 
 static void on_tls_step(const SSL *tls, int step, int result UNUSED)
 {
-    if (step != SSL_CB_HANDSHAKE_START || !SSL_in_before(tls))
-        return;
-    trust_drop_old_session(SSL_CTX_get_app_data(SSL_get_SSL_CTX(tls)), (SSL *)tls);
-    libcurl_accept_bare_eof((SSL *)tls);
+    SSL *session = (SSL *)tls;
+    if (step == SSL_CB_HANDSHAKE_START) {
+        trust_lend(SSL_CTX_get_app_data(SSL_get_SSL_CTX(session)), session);
+        libcurl_accept_bare_eof(session);
+    } else if (step == SSL_CB_HANDSHAKE_DONE) {
+        trust_take_back(session);
+    }
 }
 
 static CURLcode set_up_tls(CURL *easy UNUSED, void *tls, void *context)
@@ -62,7 +65,7 @@ static CURLcode set_up_tls(CURL *easy UNUSED, void *tls, void *context)
     SSL_CTX_set_mode(tls, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_ENABLE_PARTIAL_WRITE);
     SSL_CTX_set_app_data(tls, attempt->upstream);
     SSL_CTX_set_info_callback(tls, on_tls_step);
-    return trust_lend(attempt->upstream, tls) ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
+    return trust_roots(attempt->upstream) ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
 }
 
 bool attempt_init(struct attempt *attempt, struct upstream *upstream, enum attempt_purpose purpose,

@@ -24,26 +24,27 @@ X509_STORE *trust_roots(struct upstream *upstream)
     return upstream->roots;
 }
 
-void trust_drop_old_session(const struct upstream *upstream, SSL *tls)
+/* Resuming a session verifies nothing, so one from before a reload is not offered. */
+static void drop_old_session(const unsigned *generation, SSL *tls)
 {
     const SSL_SESSION *session = SSL_get_session(tls);
-    if (!session)
-        return;
     unsigned size = 0;
-    const unsigned char *mark = SSL_SESSION_get0_id_context(session, &size);
-    if (size != sizeof upstream->config->generation ||
-        memcmp(mark, &upstream->config->generation, size) != 0)
+    const unsigned char *mark = session ? SSL_SESSION_get0_id_context(session, &size) : NULL;
+    if (session && (size != sizeof *generation || memcmp(mark, generation, size) != 0))
         SSL_set_session(tls, NULL);
+    SSL_set_session_id_context(tls, (const unsigned char *)generation, sizeof *generation);
 }
 
-bool trust_lend(struct upstream *upstream, SSL_CTX *tls)
+void trust_lend(struct upstream *upstream, SSL *tls)
 {
-    if (!trust_roots(upstream))
-        return false;
-    SSL_CTX_set1_cert_store(tls, upstream->roots);
-    SSL_CTX_set_session_id_context(tls, (const unsigned char *)&upstream->config->generation,
-                                   sizeof upstream->config->generation);
-    return true;
+    if (SSL_in_before(tls))
+        drop_old_session(&upstream->config->generation, tls);
+    SSL_set1_verify_cert_store(tls, trust_roots(upstream));
+}
+
+void trust_take_back(SSL *tls)
+{
+    SSL_set1_verify_cert_store(tls, NULL);
 }
 
 /*
@@ -63,8 +64,6 @@ void trust_set_up(CURL *easy)
     curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, NULL);
     curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO_BLOB, &blob);
-    /* Else 7.88 would keep the first roots that it was lent, and use them for a day. */
-    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
 }
 
 void trust_forget(struct upstream *upstream)

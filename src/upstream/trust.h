@@ -7,9 +7,9 @@
 X509_STORE *trust_roots(struct upstream *upstream);
 /* Keeps libcurl from loading roots of its own. */
 void trust_set_up(CURL *easy);
-/* For each TLS connection, to a parent too. False if the roots cannot be loaded. */
-bool trust_lend(struct upstream *upstream, SSL_CTX *tls);
-/* Resuming a session verifies nothing, so one from before a reload is not offered. */
-void trust_drop_old_session(const struct upstream *upstream, SSL *tls);
+/* For the length of each handshake, so that no connection keeps roots that a reload has replaced.
+ */
+void trust_lend(struct upstream *upstream, SSL *tls);
+void trust_take_back(SSL *tls);
 /* The next TLS connection loads them again. */
 void trust_forget(struct upstream *upstream);

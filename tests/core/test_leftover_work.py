@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import request, response, wait_until
+from harness import SANITIZER, request, response, wait_until
 
 USUAL_LIMIT = ["prlimit", "--nofile=1024:1024"]
 BOTH_WAYS = pytest.mark.parametrize("method", ["GET", "CONNECT"])
@@ -102,3 +102,34 @@ def test_few_uploads_outlast_their_answers(headgate, raw_origin):
     assert [server.read_body(head).body == body for server in servers[-30:]] == [True] * 30
     with pytest.raises(ConnectionError):
         servers[0].read_body(head)
+
+
+MIB = 1 << 20
+MEASURES_MEMORY = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer keeps freed memory")
+
+
+@MEASURES_MEMORY
+def test_connections_keep_no_roots_from_before_a_reload(headgate, http_origin, ca):
+    proxy, context = headgate(workers=1, upstream={"ca_file": ca.file}), ca.server_context()
+    sizes = []
+    for _ in range(20):
+        origin = http_origin(tls=context)
+        wire = proxy.connect().send(request("GET", origin.url(), {"Host": origin.authority}))
+        assert wire.read_response().status == 200
+        assert proxy.command("reload").returncode == 0
+        sizes.append(proxy.memory())
+    assert sizes[-1] - sizes[2] < 6 * MIB
+
+
+@MEASURES_MEMORY
+def test_the_memory_of_former_settings_is_given_back(headgate):
+    proxy = headgate()
+    proxy.status()
+    before = proxy.memory()
+    proxy.configure(hosts=[{"match": f"h{number}.test", "rate": "1/s"} for number in range(10_000)])
+    for _ in range(3):
+        assert proxy.command("reload").returncode == 0
+    assert proxy.memory("VmHWM") - before > 15 * MIB
+    proxy.configure()
+    assert proxy.command("reload").returncode == 0
+    wait_until(lambda: proxy.memory() - before < 5 * MIB, lambda: proxy.memory() - before)

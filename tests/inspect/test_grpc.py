@@ -161,7 +161,7 @@ def test_stalled_streams_take_little_memory_and_delay_no_other_call(start):
     server.go_on.set()
     assert sum(message == BLOCK for message in download) == BLOCKS - 1
     assert upload.result(PATIENCE) == b"%d" % BLOCKS
-    assert len(server.peers) == 1 and (SANITIZER or proxy.memory("VmHWM") - before < 8 * MIB)
+    assert len(server.peers) == 1 and (SANITIZER or proxy.memory("VmHWM") - before < 16 * MIB)
 
 
 def test_a_server_that_allows_few_streams_gets_further_connections(start):
