@@ -56,11 +56,12 @@ def test_the_longest_idle_make_way(headgate, http_origin, raw_origin, ca, kind, 
             assert wire.read_response().status == 200
         return wire
 
-    idle = [open_idle() for _ in range(600 if kind in ("silent", "half a head", "kept alive") else 350)]
+    idle = [open_idle() for _ in range(350 if kind in ("tunnel", "undecided", "HTTP/1.1") else 600)]
     assert proxy.connect().send(get(origin)).read_response().status == 200
     proxy.tunnel(origin.authority).close()
     assert proxy.command("status").returncode == 0
-    wait_until(lambda: has_closed(idle[0]), "the oldest to be closed")
+    wait_until(lambda: has_closed(idle[0]),
+               lambda: f"the oldest to be closed, as {sum(map(has_closed, idle))} others are")
     assert not has_closed(idle[-1])
     assert "closing idle connections" in proxy.log
 
