@@ -27,6 +27,7 @@ class Work:
     keep_alive: bool = True
     chunked: bool = False
     upload: bool = False
+    multiplexed: bool = False  # curl may use HTTP/2, if the proxy offers it
 
     @property
     def url(self) -> str:
@@ -83,13 +84,15 @@ def _target(proxy: Proxy, work: Work) -> str:
     return work.url.removeprefix(work.origin) if proxy.settings.inspect else work.url
 
 
-def _wrk_through(proxy: Proxy, work: Work) -> Command:
-    """wrk cannot open tunnels, so proxychains does that for it. Either dials only the proxy."""
-    if not proxy.settings.inspect:
-        return ["wrk", proxy.url]
+def in_tunnels(proxy: Proxy, *command: str) -> Command:
+    """proxychains opens tunnels for a program that cannot. That dials only the proxy."""
     chain = proxy.write("proxychains.conf", "strict_chain", "proxy_dns", "[ProxyList]",
                         f"http {LOOPBACK} {proxy.port}")
-    return ["proxychains4", "-q", "-f", chain, "wrk", work.origin]
+    return ["proxychains4", "-q", "-f", chain, *command]
+
+
+def _wrk_through(proxy: Proxy, work: Work) -> Command:
+    return in_tunnels(proxy, "wrk", work.origin) if proxy.settings.inspect else ["wrk", proxy.url]
 
 
 def _probe(proxy: Proxy, work: Work) -> None:
@@ -136,10 +139,11 @@ def wrk(lab: Lab, proxy: Proxy, work: Work = Work()) -> WrkRun:
 
 
 def _curl(proxy: Proxy, work: Work, count: int) -> Command:
-    return ["stdbuf", "-oL", "curl", "--disable", "--no-progress-meter", "--http1.1",
+    version = [] if work.multiplexed else ["--http1.1", "--parallel-immediate"]
+    return ["stdbuf", "-oL", "curl", "--disable", "--no-progress-meter", *version,
             "--proxy", proxy.url, "--proxytunnel", "--cacert", proxy.trusted_ca(),
-            "--no-sessionid", "--parallel", "--parallel-immediate",
-            "--parallel-max", str(work.connections), "--output", "/dev/null", *work.fields,
+            "--no-sessionid", "--parallel", "--parallel-max", str(work.connections),
+            "--output", "/dev/null", *work.fields,
             "--write-out", r"%{exitcode} %{response_code} %{size_download} %{remote_port}\n",
             f"{work.url}?[1-{count}]"]
 

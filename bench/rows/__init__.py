@@ -1,8 +1,8 @@
 """Every row, in the order of the manual."""
 
 from ..row import Row
-from . import (fleet, forwarding, idling, inspecting, limiting, observing, queueing, relaying,
-               turns)
+from . import (fleet, forwarding, idling, inspecting, limiting, multiplexing, observing, queueing,
+               relaying, turns)
 
 _MODULES = (
     forwarding,
@@ -12,6 +12,7 @@ _MODULES = (
     relaying,
     turns,
     inspecting,
+    multiplexing,
     observing,
     idling,
 )
