@@ -6,6 +6,7 @@ libheadgate_a_SOURCES += \
 	src/base/clock.h \
 	src/base/common.h \
 	src/base/descriptors.c src/base/descriptors.h \
+	src/base/duration.c src/base/duration.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/idlers.c src/base/idlers.h \
 	src/base/log.c src/base/log.h \

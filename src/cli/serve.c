@@ -112,6 +112,7 @@ static int start_and_run(struct daemon *daemon, const struct invocation *invocat
         .config_path = invocation->config_path,
         .overrides = &invocation->overrides,
         .inherited_sockets = sd_listen_fds(true),
+        .keeps_state = true,
         .on_stopped = &daemon->stopped,
     };
     if (options.inherited_sockets < 0) {

@@ -5,7 +5,8 @@
 #include "base/common.h"
 
 enum {
-    PRIORITY_LEVELS = 8 /* the most distinct listener priorities */
+    PRIORITY_LEVELS = 8, /* the most distinct listener priorities */
+    MOST_QUOTAS = 6,
 };
 
 enum tunnel_count {
@@ -19,6 +20,20 @@ enum inspection {
     INSPECT_ALWAYS,
 };
 
+/* Whose the rate and the quotas are. */
+enum quota_owner {
+    PER_HOST,
+    PER_CREDENTIAL,
+};
+
+/* Shortest span first. Those not in use are zeroed. */
+struct quotas {
+    struct quota_rule {
+        uint64_t starts;
+        nanos span;
+    } at[MOST_QUOTAS];
+};
+
 struct host_policy {
     unsigned max_requests;
     bool unlimited;
@@ -26,6 +41,10 @@ struct host_policy {
     const char *group; /* NULL if the host has limits of its own */
     nanos interval;    /* between starts; 0 if there is no rate */
     unsigned burst;
+    struct quotas quotas;
+    enum quota_owner per;
+    nanos max_pause;
+    bool announced; /* the quotas that responses announce are followed */
     bool adaptive;
     unsigned retries;
     enum inspection inspect;

@@ -8,6 +8,7 @@ libheadgate_a_SOURCES += \
 	src/config/pattern_set.c src/config/pattern_set.h \
 	src/config/print.c src/config/print.h \
 	src/config/proxy_variable.c src/config/proxy_variable.h \
+	src/config/rates.c src/config/rates.h \
 	src/config/redis_url.c src/config/redis_url.h \
 	src/config/rules.c src/config/rules.h \
 	src/config/schema.c src/config/schema.h \

@@ -20,9 +20,8 @@ static const char *caveat(const struct config *config, const struct setting *key
     if (setting_equal(key, rule, &(struct host_rule){.policy = config->hosts.defaults}))
         return NULL;
     if ((key->traits & NEEDS_RESPONSES) && policy->inspect != INSPECT_ALWAYS)
-        return "has no effect on HTTPS tunnels, whose responses cannot be seen; it needs "
-               "plain "
-               "HTTP or inspect = true";
+        return "has no effect on HTTPS tunnels that stay opaque; inspect = true makes sure that "
+               "none does";
     if ((key->traits & GROUP_WIDE) && policy->unlimited)
         return "has no effect, since the host is unlimited";
     if (key->offset == offsetof(struct host_rule, policy.max_requests) &&
@@ -30,6 +29,9 @@ static const char *caveat(const struct config *config, const struct setting *key
         return "cannot be reached, since the top-level max_requests is lower";
     if (key->offset == offsetof(struct host_rule, policy.burst) && policy->interval == 0)
         return "has no effect without a rate";
+    if (key->offset == offsetof(struct host_rule, policy.per) && !policy->interval &&
+        !policy->quotas.at[0].starts)
+        return "has no effect without a rate or a quota";
     if (key->offset == offsetof(struct host_rule, policy.shared) && !config->fleet.url)
         return "has no effect without fleet.url";
     return NULL;

@@ -90,6 +90,12 @@ static void tighten_group(const struct config *config, const struct host_rule *m
         if (!group || !(key->traits & GROUP_WIDE))
             continue;
         setting_mask bit = setting_bit(rule_settings, key);
+        if (key->type->join) {
+            key->type->join((char *)&group->limits + key->offset,
+                            (const char *)member + key->offset);
+            group->limits.keys |= member->keys & bit;
+            continue;
+        }
         bool is_less = setting_magnitude(key, member) < setting_magnitude(key, &group->limits);
         if (!(group->limits.keys & bit) || is_less == ((key->traits & GROUP_TAKES_LEAST) != 0))
             take_keys(&group->limits, member, bit);
@@ -209,7 +215,9 @@ bool rules_finish(const struct reading *reading)
         if (!index_rule(reading, rule))
             return false;
 
-    struct host_rule defaults = {.policy.max_requests = config->max_requests_per_host};
+    struct host_rule defaults = {.policy = {.max_requests = config->max_requests_per_host,
+                                            .max_pause = config->max_pause,
+                                            .announced = true}};
     if (!settings_set_defaults(reading, rule_settings, &defaults) ||
         !apply_flags(reading, &defaults) || !collect_groups(reading))
         return false;

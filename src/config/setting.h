@@ -23,7 +23,9 @@ struct setting_type {
     bool is_text; /* the field points to a string */
     bool (*read)(const struct reading *reading);
     void (*print)(const struct setting *setting, const void *field, FILE *out);
-    int64_t (*magnitude)(const void *field); /* if its values have an order */
+    int64_t (*magnitude)(const void *field);      /* if its values have an order */
+    void (*join)(void *field, const void *other); /* else, if two can both hold */
+    const char *words[2];                         /* if it is one or the other */
 };
 
 #define TEXT_TYPE(reader, printer)                                                                 \

@@ -34,6 +34,8 @@ static void tidy(char *text)
     const char *from = text;
     if (strncmp(from, byte_order_mark, strlen(byte_order_mark)) == 0)
         from += strlen(byte_order_mark);
+    if (from == text && !strchr(text, '\r'))
+        return;
     for (; *from; from++) {
         if (*from != '\r')
             *text++ = *from;

@@ -87,90 +87,40 @@ static void print_seconds(UNUSED const struct setting *setting, const void *fiel
     fprintf(out, "%.12g", to_seconds(*(const nanos *)field));
 }
 
-const struct setting_type seconds_type = {sizeof(nanos), .is_number = true, .read = read_seconds,
-                                          .print = print_seconds};
-
-static const struct {
-    const char *suffix;
-    double seconds;
-} rate_units[] = {{"/s", 1}, {"/min", 60}, {"/h", 3600}};
-
-/* The field is the interval between starts, and the setting's range is that of the interval. */
-static bool read_rate(const struct reading *reading)
-{
-    const char *text = config_setting_get_string(reading->node);
-    if (text && strcmp(text, "none") == 0) {
-        *(nanos *)reading->field = 0;
-        return true;
-    }
-    char *unit = NULL;
-    double count = text ? strtod(text, &unit) : 0;
-    for (size_t i = 0; unit && count > 0 && i < COUNT_OF(rate_units); i++) {
-        if (strcmp(unit, rate_units[i].suffix) != 0)
-            continue;
-        double interval = rate_units[i].seconds / count;
-        if (interval < reading->setting->least || interval > reading->setting->most)
-            return reading_fail(reading, "must be from one in %.0f seconds to %.0f/s",
-                                reading->setting->most, 1 / reading->setting->least);
-        /* Rounded up, so that the rate is never passed. */
-        *(nanos *)reading->field = (nanos)ceil(rate_units[i].seconds * (double)SECOND / count);
-        return true;
-    }
-    return reading_fail(reading, "must be a rate above zero such as \"10/s\", \"30/min\" or "
-                                 "\"500/h\", or \"none\"");
-}
-
-static void print_rate(UNUSED const struct setting *setting, const void *field, FILE *out)
-{
-    nanos interval = *(const nanos *)field;
-    if (interval == 0) {
-        fputs("\"none\"", out);
-        return;
-    }
-    /* In the shortest unit in which a whole number gives this interval. */
-    for (size_t i = 0; i < COUNT_OF(rate_units); i++) {
-        double unit = rate_units[i].seconds * (double)SECOND;
-        double count = round(unit / (double)interval);
-        if (count > 0 && (nanos)ceil(unit / count) == interval) {
-            fprintf(out, "\"%.0f%s\"", count, rate_units[i].suffix);
-            return;
-        }
-    }
-    fprintf(out, "\"%.9g/s\"", 1 / to_seconds(interval));
-}
-
-static int64_t rate_magnitude(const void *field)
+static int64_t seconds_magnitude(const void *field)
 {
     return *(const nanos *)field;
 }
 
-const struct setting_type rate_type = {sizeof(nanos), .read = read_rate, .print = print_rate,
-                                       .magnitude = rate_magnitude};
+const struct setting_type seconds_type = {sizeof(nanos), .is_number = true, .read = read_seconds,
+                                          .print = print_seconds, .magnitude = seconds_magnitude};
 
-static const char *const tunnel_counts[] = {
-    [COUNT_REQUESTS] = "requests",
-    [COUNT_CONNECTIONS] = "connections",
-};
-
-static bool read_tunnel_count(const struct reading *reading)
+/* The field is an enumeration of two, and the type has their names. */
+static bool read_word(const struct reading *reading)
 {
+    const char *const *words = reading->setting->type->words;
     const char *text = config_setting_get_string(reading->node);
-    for (size_t i = 0; text && i < COUNT_OF(tunnel_counts); i++) {
-        if (strcmp(text, tunnel_counts[i]) == 0) {
-            *(enum tunnel_count *)reading->field = (enum tunnel_count)i;
+    for (int i = 0; text && i < 2; i++) {
+        if (strcmp(text, words[i]) == 0) {
+            *(int *)reading->field = i;
             return true;
         }
     }
-    return reading_fail(reading, "must be \"requests\" or \"connections\"");
+    return reading_fail(reading, "must be \"%s\" or \"%s\"", words[0], words[1]);
 }
 
-static void print_tunnel_count(UNUSED const struct setting *setting, const void *field, FILE *out)
+static void print_word(const struct setting *setting, const void *field, FILE *out)
 {
-    fprintf(out, "\"%s\"", tunnel_counts[*(const enum tunnel_count *)field]);
+    fprintf(out, "\"%s\"", setting->type->words[*(const int *)field]);
 }
 
-const struct setting_type tunnel_count_type = {sizeof(enum tunnel_count), .read = read_tunnel_count,
-                                               .print = print_tunnel_count};
+const struct setting_type tunnel_count_type = {
+    sizeof(enum tunnel_count), .read = read_word, .print = print_word,
+    .words = {[COUNT_REQUESTS] = "requests", [COUNT_CONNECTIONS] = "connections"}};
+
+const struct setting_type quota_owner_type = {
+    sizeof(enum quota_owner), .read = read_word, .print = print_word, .magnitude = whole_magnitude,
+    .words = {[PER_HOST] = "host", [PER_CREDENTIAL] = "credential"}};
 
 static bool read_inspection(const struct reading *reading)
 {

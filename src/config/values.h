@@ -4,7 +4,7 @@
 #include "config/pattern_set.h"
 #include "config/setting.h"
 
-extern const struct setting_type boolean_type, whole_type, seconds_type, rate_type,
+extern const struct setting_type boolean_type, whole_type, seconds_type, quota_owner_type,
     tunnel_count_type, inspection_type, group_name_type, path_type, log_path_type, socket_path_type,
     ca_file_type;
 

@@ -20,7 +20,8 @@ struct admission {
     struct dispatcher dispatcher;
     struct config *config;
     unsigned queue_cap;
-    struct task *on_busy, *on_idle, *on_claim_change;
+    struct task *on_busy, *on_idle, *on_claim_change, *on_record_change;
+    bool had_unsaved;
     bool was_busy;
     nanos timer_at;
 };
@@ -85,6 +86,10 @@ void admission_unlock(struct admission *admission)
 
     if (admission->dispatcher.hosts.changed && admission->on_claim_change)
         loop_post(admission->loop, admission->on_claim_change);
+    if (admission->dispatcher.hosts.unsaved && !admission->had_unsaved &&
+        admission->on_record_change)
+        loop_post(admission->loop, admission->on_record_change);
+    admission->had_unsaved = admission->dispatcher.hosts.unsaved;
     pthread_mutex_unlock(&admission->lock);
 }
 
@@ -147,7 +152,6 @@ void admission_configure(struct admission *admission, struct config *config)
         .max_requests = config->max_requests,
         .max_queued = MIN(config->max_queued, admission->queue_cap),
         .dial_window = DIAL_WINDOW,
-        .max_pause = config->max_pause,
         .policies = {find_policy, config},
     };
     dispatcher_configure(&admission->dispatcher, &settings);
@@ -260,5 +264,12 @@ void admission_watch_claims(struct admission *admission, struct task *on_change)
 {
     admission_lock(admission);
     admission->on_claim_change = on_change;
+    admission_unlock(admission);
+}
+
+void admission_watch_records(struct admission *admission, struct task *on_change)
+{
+    admission_lock(admission);
+    admission->on_record_change = on_change;
     admission_unlock(admission);
 }

@@ -21,25 +21,25 @@ enum call_state {
 /* Where a call is linked in, besides its host's list. */
 enum call_place {
     PLACE_NONE,
-    PLACE_LINE,  /* queued, in a line of its gate */
-    PLACE_DELAY, /* queued, waiting out the delay before a retry */
-    PLACE_INBOX, /* running, and its owner has yet to hear of it */
+    PLACE_LINE,   /* queued, in a line of its gate */
+    PLACE_STRAYS, /* likewise, but it came later than its serial says */
+    PLACE_PARKED, /* queued, held by its credential or its bucket */
+    PLACE_DELAY,  /* queued, waiting out the delay before a retry */
+    PLACE_INBOX,  /* running, and its owner has yet to hear of it */
 };
 
 /* What a call asks for. */
 struct ask {
-    const char *host; /* as authority_host writes it; read only during the submission */
+    const char *host;    /* as authority_host writes it; read only during the submission */
+    uint64_t credential; /* a hash; 0 if it has none, or none can be seen */
+    uint32_t route;      /* a hash; 0 if it cannot be seen */
+    uint64_t size;       /* of its body, if known */
+    nanos arrived_at;    /* if it has waited elsewhere, it lines up as of then; else 0 */
     enum call_kind kind;
     uint8_t level;  /* below PRIORITY_LEVELS; higher goes first */
     bool unlimited; /* by its listener */
     bool may_wait;  /* if false it starts at once or is refused */
     bool under_way; /* it goes on with an earlier call: it takes a slot at once, even past limits */
-};
-
-/* What the origin made of it. */
-struct answer {
-    unsigned status;
-    nanos wait; /* negative if it names none */
 };
 
 struct call {
@@ -53,22 +53,29 @@ struct call {
     /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
     enum call_state state;
     enum call_place place;
-    uint8_t rank;      /* of the line in which it waits */
-    bool is_exempt;    /* unlimited, by its listener or its host */
-    bool is_resumed;   /* its start was paid for by the call that it goes on with */
-    bool is_probe;     /* the first after a pause, and not yet answered */
-    bool is_leased;    /* it started on one of the fleet's permits */
-    bool gave_up;      /* it finished because its client would wait no longer */
-    unsigned refusals; /* by the origin, of all its attempts */
+    uint8_t rank;             /* of the line in which it waits */
+    bool is_exempt;           /* unlimited, by its listener or its host */
+    bool has_drawn;           /* on allowances, which have yet to hear of its end */
+    bool is_timed;            /* one of them wants to know when it is sent */
+    bool is_leased;           /* it started on one of the fleet's permits */
+    bool gave_up;             /* it finished because its client would wait no longer */
+    unsigned refusals;        /* by the origin, of all its attempts */
+    unsigned retries;         /* that its host's rule allows */
+    unsigned released_before; /* its gate's count when it started */
+    uint32_t refused_in;      /* the bucket, which its retry then draws on */
+    nanos resume_at;          /* the end of the pause that its refusal has caused or met; else 0 */
     struct host *host;
+    struct credential *credential; /* NULL unless something is known of it */
+    struct scope *bucket; /* the one that it draws on or, while queued, was last parked at */
+    struct scope *parked_at;
     nanos since;    /* when it began to wait or to run */
-    int64_t serial; /* drawn when it joins a line or starts; lower is older */
+    int64_t serial; /* the time when it joined a line or started, made unique */
     struct call *host_prev, *host_next;
     union {
         struct {
             struct call *prev, *next; /* in a line or an inbox */
         };
-        struct heap_node delay;
+        struct heap_node node; /* in its other places */
     };
 };
 

@@ -8,5 +8,12 @@ bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *na
 
 /* A gate that is gone, or no longer shared, claims nothing and has a limit of 0. */
 struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_name *name);
+/* The records to send with a claim; see records_take. NULL if there are none. */
+json_t *dispatcher_publish(struct dispatcher *dispatcher, const struct gate_name *name, bool all,
+                           nanos shift);
+
+/* The other members' records go before the grant that they came with. */
+void dispatcher_merge(struct dispatcher *dispatcher, const struct gate_name *name, json_t *record,
+                      struct source source);
 void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,
                       const struct grant *grant);

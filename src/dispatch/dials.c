@@ -4,8 +4,9 @@
 
 #include <utlist.h>
 
-static bool has_window(const struct dispatcher *dispatcher, const struct host *host)
+static bool has_window(struct dispatcher *dispatcher, struct call *dial)
 {
+    const struct host *host = dial->host;
     return host->dialling < MAX(dispatcher->dial_window, host->gate->max_requests);
 }
 
@@ -19,7 +20,7 @@ enum submission dials_submit(struct dispatcher *dispatcher, struct call *dial)
 
 void dials_promote(struct dispatcher *dispatcher, struct host *host)
 {
-    while (host->dial_line && (host->unlimited || has_window(dispatcher, host))) {
+    while (host->dial_line && (host->unlimited || has_window(dispatcher, host->dial_line))) {
         struct call *dial = host->dial_line;
         DL_DELETE(host->dial_line, dial);
         dial->is_exempt = host->unlimited;

@@ -1,3 +1,5 @@
+#include "dispatch/drawing.h"
+#include "dispatch/parking.h"
 #include "dispatch/promotion.h"
 
 #include <assert.h>
@@ -31,6 +33,20 @@ static struct call **calls_in_state(struct host *host, enum call_state state)
     return state == CALL_QUEUED ? &host->queued_calls : &host->running_calls;
 }
 
+static int64_t next_serial(struct dispatcher *dispatcher)
+{
+    return dispatcher->last_serial = MAX(dispatcher->last_serial + 1, dispatcher->now);
+}
+
+static void end_drawing(struct dispatcher *dispatcher, struct call *call,
+                        const struct answer *answer)
+{
+    bool had_drawn = call->has_drawn;
+    drawing_end(dispatcher, call, answer);
+    if (had_drawn && call->credential)
+        parking_review(dispatcher, call->credential);
+}
+
 static void set_state(struct dispatcher *dispatcher, struct call *call, enum call_state state)
 {
     struct host *host = call->host;
@@ -41,14 +57,20 @@ static void set_state(struct dispatcher *dispatcher, struct call *call, enum cal
     }
     if (call->state == CALL_QUEUED)
         host->longest_wait = MAX(host->longest_wait, dispatcher->now - call->since);
-    if (call->state == CALL_RUNNING && call_holds_slot(call))
+    if (call->state == CALL_RUNNING && call_holds_slot(call)) {
+        end_drawing(dispatcher, call, NULL);
         gate_release(host->gate, call);
-    if (state == CALL_RUNNING && call_holds_slot(call))
-        gate_start(host->gate, call, dispatcher->now);
+    }
+    call->serial = next_serial(dispatcher);
+    if (state == CALL_RUNNING && call_holds_slot(call)) {
+        gate_start(host->gate, call);
+        /* The call that it goes on with has paid for its start. */
+        if (!call->ask.under_way || call->state == CALL_QUEUED)
+            drawing_start(dispatcher, call);
+    }
 
     call->state = state;
     call->since = dispatcher->now;
-    call->serial = ++dispatcher->last_serial;
     if (state != CALL_IDLE) {
         struct call **calls = calls_in_state(host, state);
         DL_APPEND2(*calls, call, host_prev, host_next);
@@ -84,12 +106,13 @@ static void move_gate(struct dispatcher *dispatcher, struct gate *gate, struct h
 
 void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate)
 {
-    if (gate->share.fleet)
+    parking_sort(dispatcher, gate);
+    if (gate->share)
         hosts_mark_changed(&dispatcher->hosts, gate, true);
     struct verdict verdict = gate_verdict(gate, dispatcher->now);
     if (gate->waiting && verdict.hold == HOLD_NONE) {
         unsigned rank = gate_choose(gate).rank;
-        move_gate(dispatcher, gate, &dispatcher->ready[rank], gate->lines[rank]->serial);
+        move_gate(dispatcher, gate, &dispatcher->ready[rank], gate_first(gate, rank)->serial);
         ranking_mark(&dispatcher->ranking, rank, true);
     } else if (gate->waiting && verdict.until != NEVER) {
         move_gate(dispatcher, gate, &dispatcher->timed, verdict.until);
@@ -98,55 +121,48 @@ void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate)
     }
 }
 
-/* The new serial keeps every line in order. */
-static void line_up(struct dispatcher *dispatcher, struct call *call)
+void dispatcher_line_up(struct dispatcher *dispatcher, struct call *call)
 {
     struct host *host = call->host;
-    call->serial = ++dispatcher->last_serial;
     call->is_exempt = call->ask.unlimited || host->unlimited;
     if (call->is_exempt) {
-        call->place = PLACE_NONE;
         dispatcher_admit(dispatcher, call);
     } else {
-        call->place = PLACE_LINE;
         gate_join(host->gate, call);
         dispatcher_place(dispatcher, host->gate);
     }
 }
 
-static int by_serial(const struct call *a, const struct call *b)
+static void go_to_front(struct dispatcher *dispatcher, struct call *call)
 {
-    return a->serial < b->serial ? -1 : 1;
+    call->rank = rank_of(call->ask.level, true);
+    call->serial = next_serial(dispatcher);
+    dispatcher_line_up(dispatcher, call);
 }
 
-void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls)
-{
-    DL_SORT(calls, by_serial);
-    while (calls) {
-        struct call *call = calls;
-        DL_DELETE(calls, call);
-        line_up(dispatcher, call);
-    }
-}
-
-static void leave_place(struct dispatcher *dispatcher, struct call *call)
+void dispatcher_leave_place(struct dispatcher *dispatcher, struct call *call)
 {
     if (call->place == PLACE_DELAY)
-        heap_remove(&dispatcher->delayed, &call->delay);
-    else if (call->place == PLACE_LINE)
-        gate_leave(call->host->gate, call);
+        heap_remove(&dispatcher->delayed, &call->node);
+    else if (call->place != PLACE_NONE)
+        parking_leave(dispatcher, call);
     call->place = PLACE_NONE;
 }
 
+/* Those that are due together keep their order. */
 static void line_up_due_retries(struct dispatcher *dispatcher)
 {
-    struct call *due = NULL;
+    struct heap due = {0};
     while (heap_least_key(&dispatcher->delayed) <= dispatcher->now) {
-        struct call *call = CONTAINER_OF(dispatcher->delayed.least, struct call, delay);
-        leave_place(dispatcher, call);
-        DL_APPEND(due, call);
+        struct call *call = CONTAINER_OF(dispatcher->delayed.least, struct call, node);
+        dispatcher_leave_place(dispatcher, call);
+        heap_add(&due, &call->node, call->serial);
     }
-    dispatcher_line_up(dispatcher, due);
+    while (due.least) {
+        struct call *call = CONTAINER_OF(due.least, struct call, node);
+        heap_remove(&due, &call->node);
+        go_to_front(dispatcher, call);
+    }
 }
 
 static bool has_global_room(const struct totals *totals)
@@ -168,31 +184,35 @@ static void promote_next(struct dispatcher *dispatcher)
 
     struct choice among_lines = gate_choose(gate);
     gate->ranking.overtakes = among_lines.overtakes;
-    struct call *call = gate->lines[among_lines.rank];
+    struct call *call = gate_first(gate, among_lines.rank);
 
-    leave_place(dispatcher, call);
+    dispatcher_leave_place(dispatcher, call);
     dispatcher_admit(dispatcher, call);
     dispatcher_place(dispatcher, gate);
 }
 
 nanos dispatcher_deadline(const struct dispatcher *dispatcher)
 {
-    return MIN(heap_least_key(&dispatcher->timed), heap_least_key(&dispatcher->delayed));
+    nanos first = MIN(heap_least_key(&dispatcher->timed), heap_least_key(&dispatcher->delayed));
+    return MIN(first, heap_least_key(&dispatcher->parked));
 }
 
 void dispatcher_advance(struct dispatcher *dispatcher)
 {
     line_up_due_retries(dispatcher);
+    while (heap_least_key(&dispatcher->parked) <= dispatcher->now)
+        dispatcher_place(dispatcher, parking_review_due(dispatcher));
     while (heap_least_key(&dispatcher->timed) <= dispatcher->now)
         dispatcher_place(dispatcher, CONTAINER_OF(dispatcher->timed.least, struct gate, node));
     while (dispatcher->ranking.occupied && has_global_room(&dispatcher->totals))
         promote_next(dispatcher);
 }
 
-static bool has_slot(const struct dispatcher *dispatcher, const struct host *host)
+static bool has_slot(struct dispatcher *dispatcher, struct call *call)
 {
     return has_global_room(&dispatcher->totals) &&
-           gate_verdict(host->gate, dispatcher->now).hold == HOLD_NONE;
+           !gate_verdict(call->host->gate, dispatcher->now).hold &&
+           !parking_would_hold(dispatcher, call);
 }
 
 static void let_go(struct dispatcher *dispatcher, struct call *call, enum outcome outcome)
@@ -213,6 +233,7 @@ static void let_go(struct dispatcher *dispatcher, struct call *call, enum outcom
         history->troubled_at = dispatcher->now;
 
     set_state(dispatcher, call, CALL_IDLE);
+    drawing_let_go(dispatcher, call);
     hosts_put(&dispatcher->hosts, call->host, dispatcher->now);
     call->host = NULL;
 }
@@ -232,9 +253,13 @@ enum submission dispatcher_receive(struct dispatcher *dispatcher, struct call *c
     call->host = host;
     call->since = dispatcher->now;
     call->refusals = 0;
-    call->is_resumed = call->ask.under_way;
+    call->refused_in = 0;
+    call->resume_at = 0;
+    call->retries = host->retries;
+    call->rank = rank_of(call->ask.level, false);
+    call->serial = call->ask.arrived_at ?: NEVER;
     call->is_exempt = call->ask.unlimited || host->unlimited;
-    if (call->is_exempt || call->ask.under_way || test(dispatcher, host)) {
+    if (call->is_exempt || call->ask.under_way || test(dispatcher, call)) {
         set_state(dispatcher, call, CALL_RUNNING);
         dispatcher_place(dispatcher, host->gate); /* one under way may have passed others */
         return call->is_exempt ? SUBMISSION_STARTED_UNLIMITED : SUBMISSION_STARTED;
@@ -251,8 +276,8 @@ enum submission dispatcher_submit(struct dispatcher *dispatcher, struct call *ca
 {
     enum submission submission = dispatcher_receive(dispatcher, call, has_slot);
     if (submission == SUBMISSION_QUEUED) {
-        call->rank = rank_of(call->ask.level, false);
-        line_up(dispatcher, call);
+        call->serial = call->ask.arrived_at ?: call->serial;
+        dispatcher_line_up(dispatcher, call);
     }
     return submission;
 }
@@ -265,76 +290,115 @@ void dispatcher_reconsider(struct dispatcher *dispatcher, struct gate *gate)
 
 void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome)
 {
+    static const struct answer unseen; /* accepted, as far as anyone will know */
     struct gate *gate = call->host->gate;
     if (call->state == CALL_QUEUED)
-        leave_place(dispatcher, call);
-    else if (call->ask.kind == CALL_TURN && outcome == OUTCOME_OK && call_holds_slot(call))
-        gate_accepted(gate, call, dispatcher->now); /* as far as anyone will know */
+        dispatcher_leave_place(dispatcher, call);
+    else if (call->ask.kind == CALL_TURN && outcome == OUTCOME_OK)
+        end_drawing(dispatcher, call, &unseen);
     let_go(dispatcher, call, outcome);
     dispatcher->totals.idle_since = dispatcher->now;
     dispatcher_reconsider(dispatcher, gate);
 }
 
-void dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
-                         const struct answer *answer)
+void dispatcher_sent(struct dispatcher *dispatcher, struct call *call)
+{
+    drawing_send(dispatcher, call);
+    if (call->credential)
+        parking_review(dispatcher, call->credential);
+    dispatcher_reconsider(dispatcher, call->host->gate);
+}
+
+struct reaction dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
+                                    const struct answer *answer)
 {
     assert(call->state == CALL_RUNNING);
     struct gate *gate = call->host->gate;
-    if (answer->status == 429 || answer->status == 503) {
+    bool teaches_limit = gate->adaptive.limit && call_holds_slot(call);
+    if (answer->is_refusal) {
         call->refusals++;
         call->host->history.refusals++;
         call->host->history.troubled_at = dispatcher->now;
-        if (call_holds_slot(call))
-            gate_refused(gate, call, dispatcher->last_serial);
-        nanos pause = MIN(answer->wait, dispatcher->max_pause);
-        if (pause > 0)
-            gate_back_off(gate, dispatcher->now + pause);
-    } else if (call_holds_slot(call)) {
-        gate_accepted(gate, call, dispatcher->now);
     }
+    if (teaches_limit && answer->is_refusal)
+        adaptive_refuse(&gate->adaptive, call->serial, dispatcher->last_serial);
+    else if (teaches_limit)
+        adaptive_accept(&gate->adaptive, call->serial, gate->running, gate->max_requests);
+
+    struct reaction reaction = drawing_hear(dispatcher, call, answer);
+    if (call->credential)
+        parking_review(dispatcher, call->credential);
     dispatcher_reconsider(dispatcher, gate);
+    return reaction;
 }
 
-/* Takes the call's slot back. At `due` it joins the head of its line. */
-static void put_back(struct dispatcher *dispatcher, struct call *call, nanos due)
+/* Takes the call's slot back. After the delay it joins the head of its line. */
+static void put_back(struct dispatcher *dispatcher, struct call *call, nanos delay)
 {
     assert(call->state == CALL_RUNNING);
     set_state(dispatcher, call, CALL_QUEUED);
-    call->is_resumed = false;
-    call->rank = rank_of(call->ask.level, true);
+    call->resume_at = 0;
     call->place = PLACE_DELAY;
-    heap_add(&dispatcher->delayed, &call->delay, due);
+    heap_add(&dispatcher->delayed, &call->node, dispatcher->now + delay);
     dispatcher_reconsider(dispatcher, call->host->gate);
 }
 
 void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt)
 {
     assert(attempt > 0);
-    nanos resume_at = call->host->gate->resume_at;
+    /* No pause holds an unlimited call, but its retry should not run into one. */
     nanos delay = FIRST_RETRY_DELAY << MIN(attempt - 1, MOST_RETRY_DOUBLINGS);
-    put_back(dispatcher, call, resume_at > dispatcher->now ? resume_at : dispatcher->now + delay);
+    if (call->is_exempt)
+        delay = MAX(delay, call->resume_at - dispatcher->now);
+    put_back(dispatcher, call, call->resume_at && !call->is_exempt ? 0 : delay);
 }
 
 void dispatcher_restart(struct dispatcher *dispatcher, struct call *call)
 {
-    put_back(dispatcher, call, dispatcher->now);
+    put_back(dispatcher, call, 0);
 }
 
 bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call)
 {
-    if (!share_has_lapsed(call->host->gate, call, dispatcher->now))
+    const struct share *share = call->host->gate->share;
+    if (!share || !share_has_lapsed(share, call, dispatcher->now))
         return true;
     dispatcher_restart(dispatcher, call);
     return false;
 }
 
+void dispatcher_lend_slot(struct dispatcher *dispatcher, struct call *call, bool lent)
+{
+    assert(call->state == CALL_RUNNING && call->is_exempt != lent);
+    struct gate *gate = call->host->gate;
+    count_call(&dispatcher->totals, call, -1);
+    call->is_exempt = lent;
+    count_call(&dispatcher->totals, call, 1);
+    if (lent)
+        gate_release(gate, call);
+    else
+        gate_start(gate, call);
+    dispatcher_reconsider(dispatcher, gate);
+}
+
+nanos dispatcher_expected_wait(const struct dispatcher *dispatcher, const struct call *call)
+{
+    const struct gate *gate = call->host->gate;
+    unsigned rank = rank_of(call->ask.level, false);
+    if (call->is_exempt || !(gate->ranking.occupied & 1U << rank))
+        return 0;
+    unsigned served = MAX(gate_limit(gate), gate->released - call->released_before);
+    nanos at_this_pace = span_of((double)gate->waiting / served, dispatcher->now - call->since);
+    return MAX(dispatcher->now - gate_first(gate, rank)->since, at_this_pace);
+}
+
 void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call)
 {
-    if (call->place != PLACE_LINE || call->rank != rank_of(call->ask.level, false))
+    if (call->state != CALL_QUEUED || call->ask.kind == CALL_DIAL || call->place == PLACE_DELAY ||
+        call->rank != rank_of(call->ask.level, false))
         return;
-    leave_place(dispatcher, call);
-    call->rank = rank_of(call->ask.level, true);
-    line_up(dispatcher, call);
+    dispatcher_leave_place(dispatcher, call);
+    go_to_front(dispatcher, call);
     dispatcher_advance(dispatcher);
 }
 

@@ -11,7 +11,8 @@
  *       |                '--finish--> idle       |
  *       '--submit, with room---------------------'
  *
- * A queued call is in exactly one place: a line of its host's gate, or the heap
+ * A queued call is in exactly one place: a line of its host's gate, a scope where it is parked
+ * (see parking.h), or the heap
  * of retries that wait out a delay. A running call holds a slot of its gate and one of the
  * global limit, unless it is unlimited or a dial.
  *
@@ -22,8 +23,9 @@
  * nobody who could use that room is waiting for it.
  *
  * Owners. A call's memory is its owner's; the dispatcher links it in from submission to finish,
- * and allocates only hosts and gates. Finishing is the one way out, from any state, and only the
- * owner does it: a cancelled call keeps its slot until its transfer has really ended.
+ * and allocates only hosts, gates and what hangs on them. Finishing is the one way out, from any
+ * state, and only the owner does it: a cancelled call keeps its slot until its transfer has really
+ * ended.
  *
  * Locking. admission.c holds one mutex around every use of this structure, of its hosts and gates,
  * of the inboxes' lists and of the dispatcher's fields in a call. A promoted call goes from
@@ -41,12 +43,25 @@ enum {
     MOST_RETRY_DOUBLINGS = 7
 };
 
+/* What a pause holds. */
+enum reach {
+    REACH_HOST,
+    REACH_CREDENTIAL,
+    REACH_BUCKET,
+};
+
+/* What the dispatcher made of an answer. */
+struct reaction {
+    bool may_retry;   /* it is a refusal, and the ban will be waited out */
+    nanos paused_for; /* 0 unless a pause, or the wait for a spent quota, begins with it */
+    enum reach reach;
+};
+
 /* Zero it, then configure it. */
 struct dispatcher {
     nanos now; /* its user sets this, and never back */
     struct totals totals;
     unsigned dial_window;
-    nanos max_pause;
     bool closed; /* submissions give SUBMISSION_CLOSED; calls that wait still get their turn */
     int64_t last_serial;
     struct hosts hosts;
@@ -55,6 +70,7 @@ struct dispatcher {
     struct heap ready[RANKS];
     struct heap timed;
     struct heap delayed; /* of calls */
+    struct heap parked;  /* of scopes that only time keeps from having room */
 
     const struct fleet_member *members; /* listed in snapshots */
     size_t member_count;
@@ -82,16 +98,25 @@ void dispatcher_hurry(struct dispatcher *dispatcher, struct call *call);
  * lapsed since it started: it is then back at the head of its line. */
 bool dispatcher_confirm(struct dispatcher *dispatcher, struct call *call);
 
-/* A running call has its final response head. */
-void dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
-                         const struct answer *answer);
+/* Its request leaves now. Needed only if call->is_timed. */
+void dispatcher_sent(struct dispatcher *dispatcher, struct call *call);
 
-/* Puts a running call that was refused back at the head of its line, to start again after its
- * host's pause or a delay that doubles with `attempt`, counted from 1. */
+/* A running call has its final response head. */
+struct reaction dispatcher_answered(struct dispatcher *dispatcher, struct call *call,
+                                    const struct answer *answer);
+
+/* Puts a running call that was refused back at the head of its line, to start again after the
+ * pause or else a delay that doubles with `attempt`, counted from 1. */
 void dispatcher_retry(struct dispatcher *dispatcher, struct call *call, unsigned attempt);
 
 /* A running call needs one more start: it gives its slot back, and leads the line. */
 void dispatcher_restart(struct dispatcher *dispatcher, struct call *call);
+
+/* An answered call goes on like an unlimited one, or takes its slot back, even past the limits. */
+void dispatcher_lend_slot(struct dispatcher *dispatcher, struct call *call, bool lent);
+
+/* How long a call like this running one would wait if it came now, at the pace since it started. */
+nanos dispatcher_expected_wait(const struct dispatcher *dispatcher, const struct call *call);
 
 /* The one way out, queued or running. */
 void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome);

@@ -3,6 +3,9 @@
 #include <assert.h>
 #include <utlist.h>
 
+/* A restart takes longer than this, so what is whole by then is not worth a write. */
+#define BRIEF (100 * MILLISECOND)
+
 void gate_move(struct gate *gate, struct heap *heap, int64_t key)
 {
     if (gate->heap)
@@ -14,12 +17,45 @@ void gate_move(struct gate *gate, struct heap *heap, int64_t key)
 
 void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed)
 {
-    if (changed && !gate->share.prev) {
-        DL_APPEND2(hosts->changed, gate, share.prev, share.next);
-    } else if (!changed && gate->share.prev) {
-        DL_DELETE2(hosts->changed, gate, share.prev, share.next);
-        gate->share.prev = NULL;
+    if (changed && !gate->changed.prev) {
+        DL_APPEND2(hosts->changed, gate, changed.prev, changed.next);
+    } else if (!changed && gate->changed.prev) {
+        DL_DELETE2(hosts->changed, gate, changed.prev, changed.next);
+        gate->changed.prev = NULL;
     }
+}
+
+void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential *credential,
+                       nanos now)
+{
+    if (credential)
+        credentials_note_change(credential);
+    else
+        gate->news = NEWS_FOR_FILE | NEWS_FOR_FLEET;
+    if (!gate->unsaved.prev && (credential ? credential_whole_at(credential)
+                                           : allowances_whole_at(&gate->allowances)) > now + BRIEF)
+        DL_APPEND2(hosts->unsaved, gate, unsaved.prev, unsaved.next);
+}
+
+static void leave_unsaved(struct hosts *hosts, struct gate *gate)
+{
+    if (gate && gate->unsaved.prev) {
+        DL_DELETE2(hosts->unsaved, gate, unsaved.prev, unsaved.next);
+        gate->unsaved.prev = NULL;
+    }
+}
+
+struct gate *hosts_take_unsaved(struct hosts *hosts)
+{
+    struct gate *gate = hosts->unsaved;
+    leave_unsaved(hosts, gate);
+    return gate;
+}
+
+void hosts_put_gate(struct hosts *hosts, struct gate *gate)
+{
+    if (!gate->hosts)
+        gate_move(gate, &hosts->owing, gate_free_at(gate));
 }
 
 struct gate *hosts_find_gate(struct hosts *hosts, const char *name, bool is_group)
@@ -29,7 +65,7 @@ struct gate *hosts_find_gate(struct hosts *hosts, const char *name, bool is_grou
     return gate;
 }
 
-static struct gate *get_gate(struct hosts *hosts, const char *name, bool is_group)
+struct gate *hosts_get_gate(struct hosts *hosts, const char *name, bool is_group)
 {
     size_t length = strlen(name);
     struct gate *gate = hosts_find_gate(hosts, name, is_group);
@@ -53,6 +89,10 @@ static void free_gate(struct hosts *hosts, struct gate *gate)
 {
     gate_move(gate, NULL, 0);
     hosts_mark_changed(hosts, gate, false);
+    leave_unsaved(hosts, gate);
+    credentials_forget_all_of(&hosts->credentials, gate);
+    allowances_clear(&gate->allowances);
+    free(gate->per_credential);
     HASH_DEL(hosts->gates[gate->is_group], gate);
     assert(hosts->owing.least != &gate->node);
     free(gate);
@@ -68,17 +108,24 @@ static struct gate *attach(struct hosts *hosts, struct host *host, nanos now)
 {
     struct host_policy policy = hosts->policies.find(hosts->policies.source, host->name);
     struct gate *gate =
-        get_gate(hosts, policy.group ? policy.group : host->name, policy.group != NULL);
+        hosts_get_gate(hosts, policy.group ? policy.group : host->name, policy.group != NULL);
     if (!gate)
         gate = host->gate;
     if (!gate)
         return NULL;
-    if (gate->hosts++ == 0) {
+    if (!gate->hosts) {
+        bool is_set = gate_configure(gate, &policy, hosts->fleet, now);
+        for (struct credential *each = gate->credentials; each; each = each->next)
+            is_set &= credentials_configure(each, now);
+        if (!is_set && !host->gate) {
+            hosts_put_gate(hosts, gate);
+            return NULL;
+        }
         gate_move(gate, NULL, 0);
-        gate_configure(gate, &policy, now);
-        gate->share.fleet = policy.shared ? hosts->fleet : NULL;
     }
+    gate->hosts++;
     host->unlimited = policy.unlimited;
+    host->retries = policy.retries;
     hosts->name_bytes += name_bytes(host, gate);
     return gate;
 }
@@ -87,8 +134,8 @@ static void detach(struct hosts *hosts, const struct host *host)
 {
     struct gate *gate = host->gate;
     hosts->name_bytes -= name_bytes(host, gate);
-    if (--gate->hosts == 0)
-        gate_move(gate, &hosts->owing, gate_free_at(gate));
+    gate->hosts--;
+    hosts_put_gate(hosts, gate);
 }
 
 static void leave_idle(struct hosts *hosts, struct host *host)
@@ -139,6 +186,8 @@ void hosts_forget_idle(struct hosts *hosts, nanos now)
            (hosts->idle_count > MOST_IDLE_HOSTS || now - hosts->idle->idle_since >= IDLE_HOST_LIFE))
         free_host(hosts, hosts->idle);
     forget_paid_gates(hosts, now);
+    if (hosts->credentials.by_key)
+        credentials_forget_whole(&hosts->credentials, now);
 }
 
 void hosts_destroy(struct hosts *hosts)
@@ -179,20 +228,9 @@ void hosts_put(struct hosts *hosts, struct host *host, nanos now)
     hosts->idle_count++;
 }
 
-static void change_gate(struct host *host, struct gate *gate, nanos now)
-{
-    struct call *call;
-    DL_FOREACH2 (host->running_calls, call, host_next) {
-        host->gate->running -= call_holds_slot(call);
-        host->gate->probes -= call->is_probe;
-        gate->running += call_holds_slot(call);
-        gate->probes += call->is_probe;
-    }
-    gate_inherit(gate, host->gate, now);
-    host->gate = gate;
-}
-
-void hosts_configure(struct hosts *hosts, struct policies policies, nanos now)
+void hosts_configure(struct hosts *hosts, struct policies policies,
+                     void (*on_move)(struct hosts *hosts, struct host *host, struct gate *to),
+                     nanos now)
 {
     hosts->policies = policies;
     for (struct host *host = hosts->by_name; host; host = host->hh.next)
@@ -200,7 +238,8 @@ void hosts_configure(struct hosts *hosts, struct policies policies, nanos now)
     for (struct host *host = hosts->by_name; host; host = host->hh.next) {
         struct gate *gate = attach(hosts, host, now);
         if (gate != host->gate)
-            change_gate(host, gate, now);
+            on_move(hosts, host, gate);
+        host->gate = gate;
         host->steered = gate->paused;
         if (host->steered)
             leave_idle(hosts, host);

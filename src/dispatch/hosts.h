@@ -1,12 +1,12 @@
 /*
  * The hosts and gates that the dispatcher remembers. An idle host is kept for ten minutes, or until
- * too many others are idle. Its gate outlives it for as long as it owes a pause or a wait between
- * starts, so forgetting never grants a fresh allowance. Nothing here needs a timer: what is due
- * to be forgotten goes at the next look-up.
+ * too many others are idle. Its gate outlives it for as long as it has an allowance that is not
+ * whole, so forgetting never grants a fresh allowance. Nothing here needs a timer: what is due to
+ * be forgotten goes at the next look-up.
  */
 #pragma once
 
-#include "dispatch/gate.h"
+#include "dispatch/credentials.h"
 
 #define IDLE_HOST_LIFE (600 * SECOND)
 
@@ -18,6 +18,7 @@ enum {
 struct host {
     struct gate *gate;
     bool unlimited;
+    unsigned retries;
     bool estimated;
     bool steered; /* paused or limited by the operator, and so never forgotten */
 
@@ -54,6 +55,8 @@ struct hosts {
     size_t name_bytes;    /* of all hosts' names and their groups', with the terminators */
     struct heap owing;    /* gates without hosts, by when they owe nothing more */
     struct gate *changed; /* shared gates whose claims may have changed */
+    struct gate *unsaved; /* gates with news for the state file */
+    struct credentials credentials;
 };
 
 /* No call may be live. */
@@ -62,6 +65,16 @@ void hosts_destroy(struct hosts *hosts);
 struct host *hosts_find(struct hosts *hosts, const char *name);
 
 struct gate *hosts_find_gate(struct hosts *hosts, const char *name, bool is_group);
+
+/* Finds or adds a gate. One without hosts must then be given to hosts_put_gate. */
+struct gate *hosts_get_gate(struct hosts *hosts, const char *name, bool is_group);
+void hosts_put_gate(struct hosts *hosts, struct gate *gate);
+
+/* After a change to a credential's allowances, or with NULL to the gate's own. */
+void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential *credential,
+                       nanos now);
+/* A gate with news for the state file, or NULL. */
+struct gate *hosts_take_unsaved(struct hosts *hosts);
 
 /* Puts a gate among the changed ones, or takes it out. */
 void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed);
@@ -77,8 +90,11 @@ void hosts_put(struct hosts *hosts, struct host *host, nanos now);
 
 void hosts_forget_idle(struct hosts *hosts, nanos now);
 
-/* Looks up every host's policy anew. No gate may have calls in its lines. */
-void hosts_configure(struct hosts *hosts, struct policies policies, nanos now);
+/* Looks up every host's policy anew. No call may be in a line or parked. `on_move` is called
+ * before a host leaves its gate for another. */
+void hosts_configure(struct hosts *hosts, struct policies policies,
+                     void (*on_move)(struct hosts *hosts, struct host *host, struct gate *to),
+                     nanos now);
 
 /* Takes the gate out of the heap that it is in, if any, and puts it in `heap`, if not NULL. */
 void gate_move(struct gate *gate, struct heap *heap, int64_t key);

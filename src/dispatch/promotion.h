@@ -3,7 +3,7 @@
 
 #include "dispatch/dispatcher.h"
 
-typedef bool has_room(const struct dispatcher *dispatcher, const struct host *host);
+typedef bool has_room(struct dispatcher *dispatcher, struct call *call);
 
 /* Starts a new call if there is room. If it is queued instead, the caller gives it a place. */
 enum submission dispatcher_receive(struct dispatcher *dispatcher, struct call *call,
@@ -17,5 +17,6 @@ void dispatcher_admit(struct dispatcher *dispatcher, struct call *call);
 void dispatcher_reconsider(struct dispatcher *dispatcher, struct gate *gate);
 void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate);
 
-/* Puts a list of queued calls that have no place at the ends of their lines, oldest first. */
-void dispatcher_line_up(struct dispatcher *dispatcher, struct call *calls);
+/* Takes a queued call out of its place, and gives it the one that its serial says. */
+void dispatcher_leave_place(struct dispatcher *dispatcher, struct call *call);
+void dispatcher_line_up(struct dispatcher *dispatcher, struct call *call);

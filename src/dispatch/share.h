@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/authority.h"
-#include "dispatch/snapshot.h"
+#include "dispatch/allowance.h"
 
 struct gate_name {
     bool is_group;
@@ -21,17 +21,19 @@ struct claim {
     unsigned limit;
     nanos interval;
     unsigned burst;
-    nanos resume_at; /* of a pause that the server asked of this daemon */
-    bool on_trial;
-    bool is_stale; /* a call has started some time after its lease began */
+    unsigned permits; /* of those held, the unused ones */
+    bool takes_turns; /* its starts draw on allowances that the members must count together */
+    bool has_news;    /* of those */
+    int64_t version;  /* of the last record that it has merged */
+    bool is_stale;    /* a call has started some time after its lease began */
 };
 
 struct grant {
     unsigned permits;
-    nanos first_at;    /* when the first may be used; the rest follow `interval` apart */
-    nanos resume_at;   /* of the fleet's pause */
-    bool is_probe;     /* this daemon makes the first call after that pause */
-    bool probe_passed; /* some daemon's first call was accepted */
+    nanos first_at; /* when the first may be used, or could be had; the rest follow `interval` apart
+                     */
+    nanos resume_at; /* of a pause that Redis holds in the first format */
+    int64_t version;
     nanos expires_at;
 
     /* The strictest in the fleet, and the fleet's totals. */
@@ -40,28 +42,27 @@ struct grant {
     unsigned running, queued;
 };
 
+/* The allowance that the fleet grants. */
 struct share {
-    const struct fleet_status *fleet; /* NULL if the gate is not shared */
-    struct grant grant;               /* the latest, but with the permits that are left */
+    struct allowance base;
+    const struct fleet_status *fleet;
+    const unsigned *running, *max_requests; /* the gate's */
+    nanos interval;                         /* the gate's */
+    unsigned burst;
+    struct grant grant; /* the latest, but with the permits that are left */
     nanos granted_at;
     nanos leased_since; /* without a break */
-    nanos own_resume_at;
     bool is_stale;
-    struct gate *prev, *next; /* prev is set while its claim may have changed */
 };
 
-struct gate;
-
-/* The fleet's half of gate_verdict, and of gate_start. */
-struct verdict share_verdict(const struct gate *gate, nanos now);
-void share_start(struct gate *gate, struct call *call, nanos now);
+extern const struct allowance_kind share_kind;
 
 /* Whether the slot of a running call may have been given to another daemon. */
-bool share_has_lapsed(const struct gate *gate, const struct call *call, nanos now);
+bool share_has_lapsed(const struct share *share, const struct call *call, nanos now);
 
 /* The limit, as far as the fleet has a say in it. */
-unsigned share_limit(const struct gate *gate);
+unsigned share_limit(const struct share *share);
 
-/* Gives up the permits that the gate cannot use, and states the rest. */
-struct claim share_claim(struct gate *gate, const struct totals *totals, nanos now);
-void share_grant(struct gate *gate, const struct grant *grant, nanos now);
+/* Gives up the permits beyond those that the gate can use, and states the rest. */
+struct claim share_claim(struct share *share, unsigned usable, nanos now);
+void share_grant(struct share *share, const struct grant *grant, nanos now);

@@ -1,6 +1,12 @@
 #include "dispatch/dispatcher.h"
+#include "dispatch/quota.h"
 
 #include <utlist.h>
+
+enum {
+    QUOTAS_LISTED = 8,         /* for each host */
+    CREDENTIALS_EXAMINED = 64, /* the last used; each of the rest counts as one left out */
+};
 
 const struct hold_info holds[HOLD_COUNT] = {
 #define X(constant, name, words) {name, words},
@@ -20,9 +26,22 @@ static size_t count_calls(const struct totals *totals, bool with_calls)
     return with_calls ? (size_t)totals->running + totals->queued + totals->dialling : 0;
 }
 
+static bool may_have_quotas(const struct host *host)
+{
+    return host->gate->credentials || allowances_find(&host->gate->allowances, &quota_kind);
+}
+
+static size_t room_for_quotas(const struct dispatcher *dispatcher)
+{
+    size_t room = 0;
+    for (const struct host *host = dispatcher->hosts.by_name; host; host = host->hh.next)
+        room += may_have_quotas(host) ? QUOTAS_LISTED : 0;
+    return room;
+}
+
 size_t dispatcher_snapshot_size(const struct dispatcher *dispatcher, bool with_calls)
 {
-    return sizeof(struct snapshot) +
+    return sizeof(struct snapshot) + room_for_quotas(dispatcher) * sizeof(struct quota_snapshot) +
            HASH_COUNT(dispatcher->hosts.by_name) * sizeof(struct host_snapshot) +
            count_calls(&dispatcher->totals, with_calls) * sizeof(struct call_snapshot) +
            dispatcher->member_count * sizeof(struct fleet_member) + dispatcher->hosts.name_bytes;
@@ -40,8 +59,10 @@ static struct verdict explain(const struct totals *totals, const struct host *ho
         return (struct verdict){HOLD_PAUSED, NEVER};
     if (host->gate->waiting)
         return verdict.hold == HOLD_NONE ? (struct verdict){HOLD_GLOBAL_LIMIT, NEVER} : verdict;
+    if (oldest->place == PLACE_PARKED)
+        return oldest->parked_at->verdict;
     if (oldest->place == PLACE_DELAY)
-        return (struct verdict){HOLD_RETRY_DELAY, oldest->delay.key};
+        return (struct verdict){HOLD_RETRY_DELAY, oldest->node.key};
     return (struct verdict){HOLD_DIAL_WINDOW, NEVER};
 }
 
@@ -74,11 +95,65 @@ static struct host_snapshot copy_host(const struct totals *totals, const struct 
         .peak = host->peak,
         .interval = gate->interval,
         .history = host->history,
-        .shared = gate->share.fleet != NULL,
-        .knows_fleet = gate->share.fleet && now < gate->share.grant.expires_at,
-        .fleet_running = gate->share.grant.running,
-        .fleet_queued = gate->share.grant.queued,
+        .shared = gate->share != NULL,
+        .knows_fleet = gate->share && now < gate->share->grant.expires_at,
+        .fleet_running = gate->share ? gate->share->grant.running : 0,
+        .fleet_queued = gate->share ? gate->share->grant.queued : 0,
     };
+}
+
+static double share_left(const struct quota_snapshot *quota)
+{
+    return quota->paused_for ? -1
+           : quota->size > 0 ? quota->level / quota->size
+                             : quota->level >= 1;
+}
+
+static void list_quota(struct host_snapshot *host, const struct quota_snapshot *quota)
+{
+    size_t place = host->quota_count;
+    if (place < QUOTAS_LISTED)
+        host->quota_count++;
+    else
+        host->quotas_left_out++;
+    for (; place > 0 && share_left(&host->quotas[place - 1]) > share_left(quota); place--)
+        if (place < QUOTAS_LISTED)
+            host->quotas[place] = host->quotas[place - 1];
+    if (place < QUOTAS_LISTED)
+        host->quotas[place] = *quota;
+}
+
+/* A pause is shown with the quotas that it holds, or else by itself. */
+static void list_scope(struct host_snapshot *host, const struct scope *scope, nanos now)
+{
+    const struct credential *credential = scope->credential;
+    struct quota_snapshot shown[MOST_SHOWN];
+    size_t count = allowances_show(&scope->allowances, shown, now);
+    nanos own = allowances_resume_at(&scope->allowances);
+    nanos resume_at = MAX(own, allowances_resume_at(&credential->own.allowances));
+    if (!count && own > now && (scope != &credential->own || !credential->buckets))
+        shown[count++] = (struct quota_snapshot){.unit = "requests", .announced = true};
+    for (size_t i = 0; i < count; i++) {
+        shown[i].credential = credential->number;
+        shown[i].paused_for = MAX(0, resume_at - now);
+        memcpy(shown[i].bucket, scope->name, sizeof shown[i].bucket);
+        list_quota(host, &shown[i]);
+    }
+}
+
+static void list_quotas(struct host_snapshot *host, const struct gate *gate, nanos now)
+{
+    struct quota_snapshot shown[MOST_SHOWN];
+    for (size_t i = 0, count = allowances_show(&gate->allowances, shown, now); i < count; i++)
+        list_quota(host, &shown[i]);
+    unsigned examined = 0;
+    for (const struct credential *each = gate->credentials; each && examined < CREDENTIALS_EXAMINED;
+         each = each->next, examined++) {
+        list_scope(host, &each->own, now);
+        for (const struct scope *bucket = each->buckets; bucket; bucket = bucket->next)
+            list_scope(host, bucket, now);
+    }
+    host->quotas_left_out += gate->credential_count - examined;
 }
 
 static void copy_calls(struct snapshot *snapshot, const struct call *calls, const char *host,
@@ -107,7 +182,8 @@ void dispatcher_snapshot(const struct dispatcher *dispatcher, struct snapshot *b
     nanos now = dispatcher->now;
     struct host_snapshot *hosts = (void *)(block + 1);
     struct call_snapshot *calls = (void *)(hosts + HASH_COUNT(dispatcher->hosts.by_name));
-    struct fleet_member *members = (void *)(calls + count_calls(&dispatcher->totals, with_calls));
+    struct quota_snapshot *quotas = (void *)(calls + count_calls(&dispatcher->totals, with_calls));
+    struct fleet_member *members = (void *)(quotas + room_for_quotas(dispatcher));
     char *names = (void *)(members + dispatcher->member_count);
     *block = (struct snapshot){
         .totals = dispatcher->totals,
@@ -122,6 +198,11 @@ void dispatcher_snapshot(const struct dispatcher *dispatcher, struct snapshot *b
     for (const struct host *host = dispatcher->hosts.by_name; host; host = host->hh.next) {
         struct host_snapshot *copy = &hosts[block->host_count++];
         *copy = copy_host(&dispatcher->totals, host, &names, now);
+        if (may_have_quotas(host)) {
+            copy->quotas = quotas;
+            quotas += QUOTAS_LISTED;
+            list_quotas(copy, host->gate, now);
+        }
         if (with_calls) {
             copy_calls(block, host->running_calls, copy->name, now);
             copy_calls(block, host->queued_calls, copy->name, now);

@@ -9,10 +9,12 @@
     X(NONE, "none", "")                                                                            \
     X(PAUSED, "paused", "paused")                                                                  \
     X(BACK_OFF, "back_off", "Retry-After")                                                         \
-    X(PROBE, "probe", "first call after a pause")                                                  \
+    X(PROBE, "probe", "restart after a pause")                                                     \
     X(HOST_LIMIT, "host_limit", "host limit")                                                      \
     X(ADAPTIVE_LIMIT, "adaptive_limit", "adaptive limit")                                          \
     X(RATE, "rate", "rate")                                                                        \
+    X(QUOTA, "quota", "quota")                                                                     \
+    X(ANNOUNCED, "announced_quota", "quota that the host announces")                               \
     X(FLEET_LIMIT, "fleet_limit", "fleet limit")                                                   \
     X(FLEET_SHARE, "fleet_share", "share of the fleet limit")                                      \
     X(REDIS, "redis", "waiting for Redis")                                                         \

@@ -1,7 +1,9 @@
 #include "dispatch/steering.h"
 
 #include "dispatch/dials.h"
+#include "dispatch/drawing.h"
 #include "dispatch/promotion.h"
+#include "dispatch/records.h"
 
 #include <utlist.h>
 
@@ -19,11 +21,43 @@ static struct call *empty_lines(struct dispatcher *dispatcher)
 {
     struct call *calls = NULL;
     for (struct host *host = dispatcher->hosts.by_name; host; host = host->hh.next) {
-        struct call *gates_calls = gate_empty_lines(host->gate);
-        DL_CONCAT(calls, gates_calls);
+        for (struct call *call = host->queued_calls; call; call = call->host_next) {
+            if (call->ask.kind != CALL_DIAL && call->place != PLACE_DELAY) {
+                dispatcher_leave_place(dispatcher, call);
+                DL_APPEND(calls, call);
+            }
+            drawing_let_go(dispatcher, call);
+        }
         dispatcher_place(dispatcher, host->gate);
     }
     return calls;
+}
+
+static int by_serial(const struct call *a, const struct call *b)
+{
+    return a->serial < b->serial ? -1 : 1;
+}
+
+/* A host takes its running calls to its new gate, and all that it owed at the former. */
+static void on_move(struct hosts *hosts, struct host *host, struct gate *to)
+{
+    struct dispatcher *dispatcher = CONTAINER_OF(hosts, struct dispatcher, hosts);
+    struct gate *from = host->gate;
+    for (struct call *call = host->running_calls; call; call = call->host_next) {
+        drawing_end(dispatcher, call, NULL);
+        drawing_let_go(dispatcher, call);
+        from->running -= call_holds_slot(call);
+        to->running += call_holds_slot(call);
+    }
+    to->paused |= from->paused;
+
+    const struct source source = {.now = dispatcher->now};
+    json_t *records = json_array();
+    records_take(from, 0, true, &source, records);
+    for (size_t i = 0; i < json_array_size(records); i++)
+        records_merge(dispatcher, to, json_array_get(records, i), &source);
+    json_decref(records);
+    hosts_note_change(hosts, to, NULL, dispatcher->now);
 }
 
 bool dispatcher_configure(struct dispatcher *dispatcher, const struct dispatcher_settings *settings)
@@ -33,12 +67,16 @@ bool dispatcher_configure(struct dispatcher *dispatcher, const struct dispatcher
     dispatcher->totals.max_requests = settings->max_requests;
     dispatcher->totals.max_queued = settings->max_queued;
     dispatcher->dial_window = settings->dial_window;
-    dispatcher->max_pause = settings->max_pause;
 
     /* A host may change its gate or lose its limits, so its calls line up again. */
     struct call *calls = empty_lines(dispatcher);
-    hosts_configure(&dispatcher->hosts, settings->policies, dispatcher->now);
-    dispatcher_line_up(dispatcher, calls);
+    hosts_configure(&dispatcher->hosts, settings->policies, on_move, dispatcher->now);
+    DL_SORT(calls, by_serial);
+    while (calls) {
+        struct call *call = calls;
+        DL_DELETE(calls, call);
+        dispatcher_line_up(dispatcher, call);
+    }
     reconsider_all(dispatcher);
     return true;
 }

@@ -7,7 +7,6 @@ struct dispatcher_settings {
     unsigned max_requests;
     unsigned max_queued;
     unsigned dial_window;
-    nanos max_pause;
     struct policies policies; /* must outlive their use */
 };
 

@@ -8,6 +8,8 @@
 #include <uthash.h>
 
 #define LONGEST_FAREWELL (250 * MILLISECOND)
+/* A time that passes from member to member comes back unchanged only while their shifts stand. */
+#define CLOCK_TOLERANCE (50 * MILLISECOND)
 
 enum {
     RENEWALS_PER_LEASE = 3
@@ -20,6 +22,7 @@ struct account {
     struct gate_name gate;
     struct claim stated; /* with what was granted to it */
     bool must_state;     /* even if nothing has changed */
+    bool has_lost;       /* records that it sent */
     bool is_asking;
     nanos asked_at;
     struct link_request request;
@@ -68,7 +71,7 @@ static void set_state(struct fleet *fleet, enum fleet_state state)
 
 static bool is_empty(const struct claim *claim)
 {
-    return !claim->held && !claim->queued && !claim->resume_at;
+    return !claim->held && !claim->queued && !claim->has_news;
 }
 
 static bool is_news(const struct claim *claim, const struct claim *stated)
@@ -77,8 +80,8 @@ static bool is_news(const struct claim *claim, const struct claim *stated)
         return is_empty(claim) != is_empty(stated);
     return claim->held != stated->held || claim->wanted != stated->wanted ||
            claim->limit != stated->limit || claim->interval != stated->interval ||
-           claim->burst != stated->burst || claim->resume_at != stated->resume_at ||
-           claim->on_trial != stated->on_trial || claim->is_stale;
+           claim->burst != stated->burst || claim->permits != stated->permits || claim->has_news ||
+           claim->is_stale;
 }
 
 static void close_account(struct account *account)
@@ -94,14 +97,25 @@ static void update(struct account *account)
     struct fleet *fleet = account->fleet;
     if (account->is_asking)
         return;
-    struct claim claim = dispatcher_claim(admission_lock(fleet->admission), &account->gate);
+    struct dispatcher *dispatcher = admission_lock(fleet->admission);
+    struct claim claim = dispatcher_claim(dispatcher, &account->gate);
+    claim.has_news &= fleet->ledger.epoch != 0; /* until then, Redis's time is not known */
+    bool will_ask = is_up(fleet) && (account->must_state || is_news(&claim, &account->stated));
+    json_t *records = NULL;
+    if (will_ask && fleet->ledger.epoch) {
+        records =
+            dispatcher_publish(dispatcher, &account->gate, account->has_lost, fleet->ledger.shift);
+        account->has_lost = claim.has_news = false;
+    }
     admission_unlock(fleet->admission);
-    if (is_up(fleet) && (account->must_state || is_news(&claim, &account->stated))) {
+
+    if (will_ask) {
         account->stated = claim;
         account->must_state = false;
         account->is_asking = true;
         account->asked_at = clock_now();
-        ledger_claim(&fleet->ledger, &account->request, account->key, &claim);
+        ledger_claim(&fleet->ledger, &account->request, account->key, &claim, records);
+        json_decref(records);
     } else if (is_empty(&claim) && is_empty(&account->stated) && !account->must_state) {
         close_account(account);
     }
@@ -152,11 +166,23 @@ static bool on_claim_answered(struct link_request *request, const redisReply *re
         return false;
     account->is_asking = false;
     account->stated.held += answer.grant.permits;
+    account->stated.permits += answer.grant.permits;
     account->stated.wanted = answer.wanted;
     ev_timer_stop(fleet->loop->ev, &account->ask_again);
     if (answer.ask_again_in >= 0)
         loop_set_timer(fleet->loop, &account->ask_again, answer.ask_again_in);
 
+    /* Without Redis's time they cannot be read, but nothing has been granted either. */
+    answer.grant.version = fleet->ledger.epoch ? answer.grant.version : 0;
+    for (size_t i = 0; fleet->ledger.epoch && i < answer.records->elements; i++) {
+        struct source source;
+        json_t *record = ledger_read_record(&fleet->ledger, answer.records->element[i], &source);
+        if (!record)
+            continue;
+        dispatcher_merge(admission_lock(fleet->admission), &account->gate, record, source);
+        admission_unlock(fleet->admission);
+        json_decref(record);
+    }
     dispatcher_grant(admission_lock(fleet->admission), &account->gate, &answer.grant);
     admission_unlock(fleet->admission);
     update(account);
@@ -242,7 +268,11 @@ static bool on_renewed(struct link_request *request, const redisReply *reply)
 
     /* Claims that named another epoch were granted nothing. */
     bool is_new_epoch = fleet->ledger.epoch != roster->epoch;
+    for (struct account *account = fleet->accounts; account; account = account->hh.next)
+        account->has_lost |= is_new_epoch;
     fleet->ledger.epoch = roster->epoch;
+    if (llabs(roster->shift - fleet->ledger.shift) > CLOCK_TOLERANCE)
+        fleet->ledger.shift = roster->shift;
     if (is_new_epoch || fleet->must_renew)
         renew(fleet);
     say_farewell_if_due(fleet);
@@ -274,6 +304,7 @@ static void on_link_down(struct link *link, const char *cause, nanos silence)
     struct fleet *fleet = CONTAINER_OF(link, struct fleet, ledger.link);
     for (struct account *account = fleet->accounts; account; account = account->hh.next) {
         account->must_state |= account->is_asking;
+        account->has_lost |= account->is_asking;
         account->is_asking = false;
     }
     fleet->is_renewing = false;

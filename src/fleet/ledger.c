@@ -1,5 +1,7 @@
 #include "fleet/ledger.h"
 
+#include "dispatch/hash.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -20,14 +22,14 @@ enum answer_field {
     ANSWER_PERMITS,
     ANSWER_FIRST_IN,
     ANSWER_PAUSE,
-    ANSWER_IS_PROBE,
-    ANSWER_PROBE_PASSED,
     ANSWER_LIMIT,
     ANSWER_INTERVAL,
     ANSWER_RUNNING,
     ANSWER_QUEUED,
     ANSWER_WANTED,
     ANSWER_AGAIN_IN,
+    ANSWER_VERSION,
+    ANSWER_RECORDS,
     ANSWER_FIELDS
 };
 
@@ -72,12 +74,17 @@ void ledger_key(const struct gate_name *gate, char key[LEDGER_KEY_SIZE])
 
 /* `key` is NULL if the operation needs only the roster. */
 static void run(struct ledger *ledger, struct link_request *request, const char *operation,
-                const char *key, const int64_t *numbers, size_t number_count)
+                const char *key, const char *text, const int64_t *numbers, size_t number_count)
 {
-    const char *words[LINK_MOST_WORDS] = {key ? "2" : "1", PREFIX "roster", key};
-    size_t count = key ? 3 : 2;
+    char records[LEDGER_KEY_SIZE + sizeof "#records"];
+    char versions[LEDGER_KEY_SIZE + sizeof "#versions"];
+    snprintf(records, sizeof records, "%s#records", key ?: "");
+    snprintf(versions, sizeof versions, "%s#versions", key ?: "");
+    const char *words[LINK_MOST_WORDS] = {key ? "4" : "1", PREFIX "roster", key, records, versions};
+    size_t count = key ? 5 : 2;
     words[count++] = operation;
     words[count++] = ledger->name;
+    words[count++] = text;
 
     const int64_t common[] = {to_micros(ledger->lease), ledger->epoch};
     char digits[LINK_MOST_WORDS][sizeof "-9223372036854775808"];
@@ -89,14 +96,32 @@ static void run(struct ledger *ledger, struct link_request *request, const char 
     link_run(&ledger->link, request, words, count);
 }
 
-void ledger_claim(struct ledger *ledger, struct link_request *request, const char *key,
-                  const struct claim *claim)
+/* The script reads no record: it is given each as its credential, its end and its text. */
+static char *pack_records(json_t *records)
 {
-    int64_t interval = to_micros(claim->interval);
-    int64_t pause = to_micros(MAX(0, claim->resume_at - clock_now()));
-    const int64_t numbers[] = {claim->held, claim->wanted, claim->queued, claim->limit,
-                               interval,    claim->burst,  pause,         claim->on_trial};
-    run(ledger, request, "claim", key, numbers, COUNT_OF(numbers));
+    json_t *packed = json_array();
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        char *text = json_dumps(record, JSON_COMPACT);
+        const char *credential = json_string_value(json_object_get(record, "credential"));
+        json_int_t whole_at = to_micros(json_integer_value(json_object_get(record, "whole_at")));
+        json_array_append_new(packed, json_pack("[sIs]", credential ?: "", whole_at, text));
+        free(text);
+    }
+    char *text = json_dumps(packed, JSON_COMPACT);
+    json_decref(packed);
+    return text;
+}
+
+void ledger_claim(struct ledger *ledger, struct link_request *request, const char *key,
+                  const struct claim *claim, json_t *records)
+{
+    const int64_t numbers[] = {
+        claim->held,  claim->wanted,  claim->queued,      claim->limit,  to_micros(claim->interval),
+        claim->burst, claim->permits, claim->takes_turns, claim->version};
+    char *text = json_array_size(records) ? pack_records(records) : NULL;
+    run(ledger, request, "claim", key, text ?: "", numbers, COUNT_OF(numbers));
+    free(text);
 }
 
 static bool is_array(const redisReply *reply, size_t least_length)
@@ -117,39 +142,53 @@ bool ledger_read_answer(const struct ledger *ledger, const redisReply *reply, na
         .permits = to_count(field[ANSWER_PERMITS]),
         .first_at = now + from_micros(field[ANSWER_FIRST_IN]->integer),
         .resume_at = pause ? now + pause : 0,
-        .is_probe = field[ANSWER_IS_PROBE]->integer,
-        .probe_passed = field[ANSWER_PROBE_PASSED]->integer,
+        .version = field[ANSWER_VERSION]->integer,
         .expires_at = asked_at + ledger->lease,
         .limit = to_count(field[ANSWER_LIMIT]),
         .interval = from_micros(field[ANSWER_INTERVAL]->integer),
         .running = to_count(field[ANSWER_RUNNING]),
         .queued = to_count(field[ANSWER_QUEUED]),
     };
+    answer->records = field[ANSWER_RECORDS];
     answer->epoch = field[ANSWER_EPOCH]->integer;
     answer->wanted = to_count(field[ANSWER_WANTED]);
     answer->ask_again_in = from_micros(field[ANSWER_AGAIN_IN]->integer);
     return true;
 }
 
+json_t *ledger_read_record(const struct ledger *ledger, const redisReply *entry,
+                           struct source *source)
+{
+    if (!is_array(entry, 2) || !entry->element[0]->str || !entry->element[1]->str)
+        return NULL;
+    *source = (struct source){
+        .shift = ledger->shift,
+        .member = hash_more(0, entry->element[0]->str, entry->element[0]->len) ?: 1,
+        .lease = ledger->lease,
+    };
+    return json_loadb(entry->element[1]->str, entry->element[1]->len, 0, NULL);
+}
+
 void ledger_renew(struct ledger *ledger, struct link_request *request, bool stays,
                   const struct fleet_status *own)
 {
     const int64_t numbers[] = {stays, own->members, own->running, own->queued};
-    run(ledger, request, "renew", NULL, numbers, COUNT_OF(numbers));
+    run(ledger, request, "renew", NULL, "", numbers, COUNT_OF(numbers));
 }
 
 bool ledger_read_roster(const redisReply *reply, struct roster *roster)
 {
-    if (!is_array(reply, 1))
+    if (!is_array(reply, 2))
         return false;
-    for (size_t i = 1; i < reply->elements; i++)
+    for (size_t i = 2; i < reply->elements; i++)
         if (!is_array(reply->element[i], 3) || !reply->element[i]->element[0]->str)
             return false;
 
     roster->epoch = reply->element[0]->integer;
-    roster->status = (struct fleet_status){.members = (unsigned)MAX(1, reply->elements - 1)};
+    roster->status = (struct fleet_status){.members = (unsigned)MAX(1, reply->elements - 2)};
+    roster->shift = from_micros(reply->element[1]->integer) - clock_now();
     roster->listed = 0;
-    for (size_t i = 1; i < reply->elements; i++) {
+    for (size_t i = 2; i < reply->elements; i++) {
         redisReply *const *field = reply->element[i]->element;
         struct fleet_member member = {.running = to_count(field[1]), .queued = to_count(field[2])};
         snprintf(member.name, sizeof member.name, "%s", field[0]->str);

@@ -1,14 +1,20 @@
 -- Every decision of the fleet, made atomically in Redis and on its clock. Times are microseconds.
 --
 -- KEYS[1], a hash, is the roster: the members, and an epoch that changes when Redis has lost its
--- data. KEYS[2] is one shared host or group: each daemon's claim on it, its rate and its pause.
--- ARGV is the operation, the daemon's name, its lease and the epoch it knows, then the operation's
--- own numbers. A message on a daemon's channel asks it to state a claim again, or if empty, all.
+-- data. KEYS[2] is one shared host or group: each daemon's claim on it, and its rate.
+-- KEYS[3], a hash, has the daemons' records of its other allowances by credential, and KEYS[4] those
+-- credentials in order of change. Daemons merge records themselves. While there are any, one daemon
+-- at a time has permits, so each starts its calls knowing of all that were started before.
+--
+-- ARGV is the operation, the daemon's name, its new records, its lease and the epoch it knows, then
+-- the operation's own numbers. A message on a daemon's channel asks it to state a claim again, or if
+-- empty, all.
 
 local MUSTER = 300000 -- three of a daemon's attempts to reconnect
 local LOOK_AHEAD = 10000 -- starts are granted this far ahead, so that round trips cost no rate
+local MOST_RECORDS = 16384
 
-local me, lease, known_epoch = ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local me, news, lease, known_epoch = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 
@@ -44,7 +50,7 @@ local function muster(roster, known_members)
     return roster.epoch + (roster.returned < roster.expected and roster.patience or MUSTER)
 end
 
--- Returns the epoch, then each member's name and its running and queued calls.
+-- Returns the epoch and the time, then each member's name and its running and queued calls.
 local function renew(stays, known_members, running, queued)
     local packed = redis.call('HGET', KEYS[1], 'roster')
     local roster = packed and cmsgpack.unpack(packed)
@@ -58,7 +64,7 @@ local function renew(stays, known_members, running, queued)
         'roster', cmsgpack.pack(roster))
     redis.call('PEXPIRE', KEYS[1], milliseconds_until(last_expiry))
 
-    local reply = {roster.epoch}
+    local reply = {roster.epoch, now}
     for daemon, member in pairs(roster.members) do
         reply[#reply + 1] = {daemon, member[1], member[2]}
         if changed and daemon ~= me then
@@ -80,6 +86,8 @@ local function survey(gate)
         end
         all.held, all.queued = all.held + claim.held, all.queued + claim.queued
         all.first_expiry = math.min(all.first_expiry, claim.expires)
+        all.takes_turns = all.takes_turns or claim.takes_turns
+        all.has_permits = all.has_permits or (claim.permits or 0) > 0
         if claim.wanted > 0 then
             all.line[#all.line + 1] = daemon
         end
@@ -88,11 +96,24 @@ local function survey(gate)
     return all
 end
 
--- Deals the free slots one at a time along the line. After a pause, one daemon goes first.
+-- When the rate allows the next start.
+local function next_start(gate, all)
+    return all.interval > 0 and gate.paid_at - (all.burst - 1) * all.interval or 0
+end
+
+local function starts_within_reach(first, all)
+    return 1 + math.floor((now + LOOK_AHEAD - first) / all.interval)
+end
+
+-- Deals the free slots one at a time along the line. No start is booked for later, since its call
+-- may be abandoned by then. One that the first in line leaves unused opens the way for the second.
 local function deal(gate, all)
     local portions, free, line = {}, all.limit - all.held, all.line
-    if gate.on_trial then
-        free, line = math.min(free, 1), {gate.prober or line[1]}
+    if all.interval > 0 then
+        free = math.min(free, starts_within_reach(next_start(gate, all), all))
+    end
+    if all.takes_turns then
+        line = all.has_permits and {} or {line[1]}
     end
     repeat
         local before = free
@@ -106,16 +127,15 @@ local function deal(gate, all)
     return portions
 end
 
--- Books up to `most` starts, and at least one however far off. Returns how many, and the first.
+-- Books up to `most` starts. Returns how many, and the first.
 local function book_starts(gate, all, most)
     if all.interval == 0 then
         return most, now
     end
-    local paid_at = math.max(gate.paid_at, now)
-    local first = paid_at - (all.burst - 1) * all.interval
-    local within_reach = 1 + math.floor((now + LOOK_AHEAD - first) / all.interval)
-    local count = math.max(1, math.min(most, within_reach))
-    gate.paid_at = paid_at + count * all.interval
+    gate.paid_at = math.max(gate.paid_at, now)
+    local first = next_start(gate, all)
+    local count = math.min(most, starts_within_reach(first, all))
+    gate.paid_at = gate.paid_at + count * all.interval
     return count, first
 end
 
@@ -124,25 +144,53 @@ local function go_to_back(gate, claim)
     claim.turn = gate.turns
 end
 
-local function note_pause(gate, pause, on_trial)
-    local is_news = pause > 0 and now + pause > gate.resume_at + LOOK_AHEAD
-    if pause > 0 then
-        gate.resume_at = math.max(gate.resume_at, now + pause)
-        gate.on_trial, gate.prober, gate.passed = true, nil, nil
-    elseif gate.prober == me and on_trial == 0 then
-        gate.on_trial, gate.prober, gate.passed = nil, nil, true
+local function read_entry(credential)
+    local packed = redis.call('HGET', KEYS[3], credential)
+    return packed and cmsgpack.unpack(packed) or {}
+end
+
+-- The other daemons' records that are newer than `version`, each as its daemon and its text.
+local function records_since(gate, version)
+    local records = {}
+    if (gate.version or 0) > version then
+        for _, credential in ipairs(redis.call('ZRANGEBYSCORE', KEYS[4], version + 1, '+inf')) do
+            for daemon, record in pairs(read_entry(credential)) do
+                if daemon ~= me and record.version > version and record.expires > now then
+                    records[#records + 1] = {daemon, record.text}
+                end
+            end
+        end
     end
-    local prober = gate.claims[gate.prober or '']
-    if not prober or prober.held + prober.wanted == 0 then
-        gate.prober = nil
+    return records
+end
+
+-- A record stands in for those that its daemon had merged, unless their calls may still be running.
+local function keep_records(gate, merged)
+    gate.version = math.max(now, (gate.version or 0) + 1)
+    for _, record in ipairs(cjson.decode(news)) do
+        local credential, expires = record[1], math.max(record[2], now + lease)
+        local entry = read_entry(credential)
+        for daemon, other in pairs(entry) do
+            if other.expires <= now or other.version <= merged and not gate.claims[daemon] then
+                entry[daemon] = nil
+            end
+        end
+        entry[me] = {version = gate.version, expires = expires, text = record[3]}
+        redis.call('HSET', KEYS[3], credential, cmsgpack.pack(entry))
+        redis.call('ZADD', KEYS[4], gate.version, credential)
+        gate.records_expire = math.max(gate.records_expire or 0, expires)
     end
-    return is_news
+    for _ = MOST_RECORDS + 1, redis.call('ZCARD', KEYS[4]) do
+        redis.call('HDEL', KEYS[3], redis.call('ZPOPMIN', KEYS[4])[1])
+    end
+    redis.call('PEXPIRE', KEYS[3], milliseconds_until(gate.records_expire))
+    redis.call('PEXPIRE', KEYS[4], milliseconds_until(gate.records_expire))
 end
 
 local function take_portion(gate, all, mine)
     local portion = deal(gate, all)[me]
     if not portion then
-        return 0, now
+        return 0, math.max(now, next_start(gate, all))
     end
     local permits, first = book_starts(gate, all, portion)
     -- A daemon asks for no more while it has permits left, as it will if their time is yet to come.
@@ -150,12 +198,27 @@ local function take_portion(gate, all, mine)
     mine.wanted = is_booked_ahead and 0 or mine.wanted - permits
     mine.held, mine.queued = mine.held + permits, mine.queued - permits
     go_to_back(gate, mine)
-    gate.prober = gate.on_trial and me
+    mine.permits = mine.permits + permits
     return permits, first
 end
 
+-- When time alone may bring this daemon a start: the fleet opens, the rate reaches its place in
+-- the line, or another's lease runs out.
+local function next_chance(gate, all, closed_until)
+    if closed_until > now then
+        return closed_until
+    end
+    for place, daemon in ipairs(all.line) do
+        local due = next_start(gate, all) + (place - 1) * all.interval - LOOK_AHEAD
+        if daemon == me and due > now then
+            return math.min(due, all.first_expiry)
+        end
+    end
+    return all.first_expiry
+end
+
 -- Replaces this daemon's claim, and returns its grant. A limit of 0 withdraws the claim.
-local function claim(held, wanted, queued, limit, interval, burst, pause, on_trial)
+local function claim(held, wanted, queued, limit, interval, burst, unused, takes_turns, merged)
     local roster = redis.call('HMGET', KEYS[1], 'epoch', 'opens_at')
     local epoch, opens_at = tonumber(roster[1]) or 0, tonumber(roster[2]) or now
     local packed = redis.call('GET', KEYS[2])
@@ -165,14 +228,20 @@ local function claim(held, wanted, queued, limit, interval, burst, pause, on_tri
 
     local former = gate.claims[me]
     local mine = {held = held, wanted = wanted, queued = queued, limit = limit, interval = interval,
-        burst = burst, expires = now + lease, turn = former and former.wanted > 0 and former.turn}
+        burst = burst, expires = now + lease, permits = unused,
+        takes_turns = takes_turns == 1 or news ~= '' or (gate.records_expire or 0) > now,
+        turn = former and former.wanted > 0 and former.turn}
     if not mine.turn then
         go_to_back(gate, mine)
     end
     gate.claims[me] = limit > 0 and mine or nil
-    local is_new_pause = note_pause(gate, pause, on_trial)
+    local records = records_since(gate, merged)
+    if news ~= '' then
+        keep_records(gate, merged)
+    end
 
     local all, permits, first, portions = survey(gate), 0, now, {}
+    -- Only the first release of this format put a pause here.
     local closed_until = math.max(opens_at, gate.resume_at)
     if epoch ~= 0 and epoch == known_epoch and now >= closed_until then
         permits, first = take_portion(gate, all, mine)
@@ -180,27 +249,23 @@ local function claim(held, wanted, queued, limit, interval, burst, pause, on_tri
         portions = deal(gate, all)
     end
     for daemon, other in pairs(gate.claims) do
-        if daemon ~= me and (is_new_pause or portions[daemon] and not other.woken) then
+        local awaits_news = news ~= '' and other.queued > 0 and other.wanted == 0
+        if daemon ~= me and (awaits_news or portions[daemon]) and not other.woken then
             other.woken = true
             wake(daemon, KEYS[2])
         end
     end
-    redis.call('SET', KEYS[2], cmsgpack.pack(gate),
-        'PX', milliseconds_until(math.max(last_expiry, gate.paid_at, gate.resume_at)))
+    redis.call('SET', KEYS[2], cmsgpack.pack(gate), 'PX', milliseconds_until(
+        math.max(last_expiry, gate.paid_at, gate.resume_at, gate.records_expire or 0)))
 
-    -- Time alone brings a waiting daemon slots when the fleet opens or another's lease runs out.
-    local ask_again_at = closed_until > now and closed_until or all.first_expiry
-    if portions[me] then
-        ask_again_at = now
-    end
+    local ask_again_at = portions[me] and now or next_chance(gate, all, closed_until)
     return {epoch, permits, first - now, math.max(0, gate.resume_at - now),
-        gate.prober == me and 1 or 0, gate.passed and 1 or 0,
         limit > 0 and all.limit or 0, all.interval, all.held, all.queued,
-        mine.wanted, mine.wanted > 0 and ask_again_at - now or -1}
+        mine.wanted, mine.wanted > 0 and ask_again_at - now or -1, gate.version or 0, records}
 end
 
 local numbers = {}
-for i = 5, #ARGV do
-    numbers[i - 4] = tonumber(ARGV[i])
+for i = 6, #ARGV do
+    numbers[i - 5] = tonumber(ARGV[i])
 end
 return ({renew = renew, claim = claim})[ARGV[1]](unpack(numbers))

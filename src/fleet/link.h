@@ -11,7 +11,7 @@
 #include <hiredis/async.h>
 
 enum {
-    LINK_MOST_WORDS = 16
+    LINK_MOST_WORDS = 20
 };
 
 struct link;

@@ -1,7 +1,6 @@
 #include "http/response.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +8,6 @@
 
 enum {
     ADDED_FIELDS = 2, /* by response_forward */
-    LONGEST_RETRY_AFTER = 365 * 24 * 3600,
 };
 
 static bool refuse(struct fault *fault, const char *what)
@@ -253,24 +251,6 @@ void response_forward(struct response *response, const char *via)
         fields->at[fields->count++] = upgrade;
     if (via)
         fields->at[fields->count++] = FIELD("Via", via);
-}
-
-nanos response_retry_after(const struct response *response, time_t now)
-{
-    const struct field *field = fields_find(&response->fields, "Retry-After");
-    if (!field)
-        return -1;
-    if (field->value_length > 0 && strspn(field->value, "0123456789") == field->value_length)
-        return (nanos)MIN(strtoull(field->value, NULL, 10), LONGEST_RETRY_AFTER) * SECOND;
-
-    time_t then = curl_getdate(field->value, NULL);
-    if (then < 0)
-        return -1;
-    /* The origin's clock may differ from ours, so measure by its own where it gives one. */
-    const struct field *date = fields_find(&response->fields, "Date");
-    time_t origin_now = date ? curl_getdate(date->value, NULL) : -1;
-    time_t wait = then - (origin_now < 0 ? now : origin_now);
-    return MAX(0, MIN(wait, LONGEST_RETRY_AFTER)) * SECOND;
 }
 
 bool response_needs_date(const struct response *response, char date[DATE_SIZE])

@@ -29,9 +29,6 @@ struct response *response_parse_trailers(const char *text, size_t size, struct f
 /* Turns the received fields into those to send. `via` must outlive the response, or be NULL. */
 void response_forward(struct response *response, const char *via);
 
-/* The wait that Retry-After asks for, or -1. `now` is the calendar time. */
-nanos response_retry_after(const struct response *response, time_t now);
-
 enum {
     DATE_SIZE = sizeof "Sun, 06 Nov 1994 08:49:37 GMT"
 };

@@ -2,7 +2,7 @@
 
 #include "http/own_response.h"
 #include "proxy/errand.h"
-#include "upstream/transfer.h"
+#include "proxy/kept_body.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -109,6 +109,8 @@ static void on_end(void *owner, bool delivered)
         errand_abandon(exchange->errand);
     /* An origin may answer before it has read the whole body, and still want it. */
     if (delivered && exchange->transfer) {
+        if (exchange->body)
+            kept_body_flush(exchange->body);
         transfer_release(exchange->transfer);
         exchange->transfer = NULL;
     }

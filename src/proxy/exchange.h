@@ -10,12 +10,14 @@
 #pragma once
 
 #include "proxy/session.h"
-#include "proxy/ticket.h"
+#include "proxy/silence.h"
 
 struct exchange {
     struct session *session;
     struct request *request;
     struct ticket ticket;
+    struct silence silence;
+    struct kept_body *body; /* NULL if it passes straight through, or there is none */
     struct errand *errand;
     struct transfer *transfer;
     struct switched *switched; /* the origin's end after a 101, until the client's comes */

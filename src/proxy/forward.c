@@ -1,5 +1,8 @@
 #include "proxy/connect.h"
 #include "proxy/exchange.h"
+#include "proxy/identity.h"
+#include "proxy/kept_body.h"
+#include "proxy/limit_fields.h"
 #include "proxy/via.h"
 #include "upstream/transfer.h"
 
@@ -24,6 +27,10 @@ void forward_stop(struct exchange *exchange, enum outcome outcome)
         buffer_free(&exchange->switched->pending);
         free(exchange->switched);
     }
+    if (exchange->body)
+        kept_body_free(exchange->body);
+    silence_stop(&exchange->silence);
+    exchange->body = NULL;
     exchange->transfer = NULL;
     exchange->switched = NULL;
     ticket_finish(&exchange->ticket, outcome);
@@ -32,16 +39,19 @@ void forward_stop(struct exchange *exchange, enum outcome outcome)
 bool forward_upload(void *owner, const char *data, size_t size)
 {
     struct exchange *exchange = owner;
-    if (!exchange->transfer)
+    if (!exchange->transfer && !exchange->body)
         return true;
     exchange->bytes_up += size;
-    return transfer_send(exchange->transfer, data, size);
+    return exchange->body ? kept_body_add(exchange->body, data, size)
+                          : transfer_send(exchange->transfer, data, size);
 }
 
 void forward_upload_end(void *owner, const struct fields *trailers)
 {
     struct exchange *exchange = owner;
-    if (exchange->transfer)
+    if (exchange->body)
+        kept_body_end(exchange->body, trailers);
+    else if (exchange->transfer)
         transfer_end_upload(exchange->transfer, trailers);
 }
 
@@ -61,39 +71,38 @@ static const char *own_hop(const struct exchange *exchange, bool is_http_1_0)
 static bool may_send(void *owner)
 {
     struct exchange *exchange = owner;
-    return ticket_confirm(&exchange->ticket);
+    bool is_confirmed = ticket_confirm(&exchange->ticket);
+    ticket_sent(&exchange->ticket);
+    return is_confirmed;
 }
 
 static bool may_retry(const struct exchange *exchange)
 {
-    const struct request_head *head = request_head(exchange->request);
-    const struct config *config = exchange->session->proxy->config;
-    return head->framing == FRAMING_NONE && method_is_idempotent(head->method) &&
-           exchange->retries <
-               config_host_policy(config, call_host(&exchange->ticket.call)).retries;
+    return exchange->retries < exchange->ticket.call.retries &&
+           (exchange->body ? kept_body_is_whole(exchange->body)
+                           : request_head(exchange->request)->framing == FRAMING_NONE);
 }
 
 /* Reading a refusal to its end keeps its connection, but is worth no wait without a limit. */
-static bool skip_refusal(struct response *response, struct fault *fault)
+static bool skip_refusal(const struct exchange *exchange, struct response *response,
+                         struct fault *fault)
 {
     bool is_short = response->framing == FRAMING_NONE ||
                     (response->has_length && response->length <= LONGEST_SKIPPED_BODY);
     free(response);
-    return is_short || fault_set(fault, OUTCOME_CANCELLED, "the request will be sent again");
+    return (is_short && (!exchange->body || kept_body_is_sent(exchange->body))) ||
+           fault_set(fault, OUTCOME_CANCELLED, "the request will be sent again");
 }
 
 static bool on_head(void *owner, struct response *response, struct fault *fault)
 {
     struct exchange *exchange = owner;
     if (response->status >= 200 || response->status == 101) {
-        bool is_refusal = response->status == 429 || response->status == 503;
-        ticket_answered(
-            &exchange->ticket,
-            &(struct answer){response->status,
-                             is_refusal ? response_retry_after(response, time(NULL)) : -1});
-        exchange->will_retry = is_refusal && may_retry(exchange);
+        struct answer answer;
+        limit_fields_read(response, 0, &answer);
+        exchange->will_retry = ticket_answered(&exchange->ticket, &answer) && may_retry(exchange);
         if (exchange->will_retry)
-            return skip_refusal(response, fault);
+            return skip_refusal(exchange, response, fault);
         if (request_head(exchange->request)->size + response->size > LARGEST_HEAD_PAIR) {
             free(response);
             return fault_set(fault, OUTCOME_RESPONSE_TOO_LARGE,
@@ -102,6 +111,7 @@ static bool on_head(void *owner, struct response *response, struct fault *fault)
                              LARGEST_HEAD_PAIR / 1024);
         }
         exchange->status = response->status;
+        silence_watch(&exchange->silence, &exchange->ticket, response);
     }
     response_forward(response, own_hop(exchange, response->is_http_1_0));
     request_respond(exchange->request, response);
@@ -113,16 +123,19 @@ static bool on_body(void *owner, const char *data, size_t size)
     struct exchange *exchange = owner;
     if (exchange->will_retry)
         return true;
-    if (!request_write(exchange->request, data, size))
-        return false;
-    exchange->bytes_down += size;
-    return true;
+    bool had_room = request_write(exchange->request, data, size);
+    silence_break(&exchange->silence, had_room);
+    exchange->bytes_down += had_room ? size : 0;
+    return had_room;
 }
 
 static void on_room(void *owner)
 {
     struct exchange *exchange = owner;
-    request_read_body(exchange->request);
+    if (exchange->body)
+        kept_body_resume(exchange->body);
+    else
+        request_read_body(exchange->request);
 }
 
 static void on_end(void *owner, const struct fault *fault, const struct fields *trailers)
@@ -131,11 +144,13 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
     exchange->transfer = NULL;
     if (exchange->will_retry) {
         exchange->will_retry = false;
+        if (exchange->body)
+            kept_body_send(exchange->body, NULL);
         ticket_retry(&exchange->ticket, ++exchange->retries);
     } else if (fault) {
         exchange_fail(exchange, fault);
     } else {
-        ticket_finish(&exchange->ticket, OUTCOME_OK);
+        forward_stop(exchange, OUTCOME_OK);
         request_finish(exchange->request, trailers);
     }
 }
@@ -159,8 +174,7 @@ void forward_join(struct exchange *exchange, struct stream *client, struct buffe
 {
     struct switched *switched = exchange->switched;
     exchange->switched = NULL;
-    tunnel_join(exchange->session->proxy, client, early, &switched->origin,
-                 &switched->pending);
+    tunnel_join(exchange->session->proxy, client, early, &switched->origin, &switched->pending);
     free(switched);
 }
 
@@ -216,15 +230,48 @@ static bool place_order(struct exchange *exchange)
     return exchange->transfer != NULL;
 }
 
+static void send_request(void *owner, const struct fault *fault)
+{
+    struct exchange *exchange = owner;
+    /* First, so that what has come of the body can leave with the head. */
+    if (!exchange->body)
+        request_read_body(exchange->request);
+    if (fault || !place_order(exchange))
+        exchange_fail(exchange, fault ?: &fault_no_memory);
+    else if (exchange->body)
+        kept_body_send(exchange->body, exchange->transfer);
+}
+
+static void start_first_attempt(struct exchange *exchange, bool has_waited)
+{
+    const struct request_head *head = request_head(exchange->request);
+    bool is_sized = head->framing == FRAMING_SIZED;
+    bool has_body = head->framing != FRAMING_NONE;
+    bool keeps = has_body && exchange->ticket.call.retries &&
+                 (!is_sized || head->length <= LARGEST_RETRIED_BODY);
+    bool gathers = has_body && has_waited && (!is_sized || head->length > LARGEST_UNBLOCKED_BODY);
+    if (keeps || gathers)
+        exchange->body = kept_body_new(exchange->session->proxy->loop, exchange->request, keeps,
+                                       send_request, exchange);
+    if (gathers && exchange->body)
+        kept_body_gather(exchange->body);
+    else
+        send_request(exchange, (keeps || gathers) && !exchange->body ? &fault_no_memory : NULL);
+}
+
 /* A transfer may be left from before a lease lapsed, and has some of the body by then. */
-static void start(struct ticket *ticket)
+static void on_start(struct ticket *ticket)
 {
     struct exchange *exchange = CONTAINER_OF(ticket, struct exchange, ticket);
 
-    /* First, so that what has come of the body can leave with the head. */
-    request_read_body(exchange->request);
-    if (!(exchange->transfer ? transfer_restart(exchange->transfer) : place_order(exchange)))
-        exchange_fail(exchange, &fault_no_memory);
+    if (exchange->transfer) {
+        if (!transfer_restart(exchange->transfer))
+            exchange_fail(exchange, &fault_no_memory);
+    } else if (exchange->body) {
+        send_request(exchange, NULL);
+    } else {
+        start_first_attempt(exchange, true);
+    }
 }
 
 static void on_abort(struct ticket *ticket, const struct fault *fault)
@@ -232,16 +279,19 @@ static void on_abort(struct ticket *ticket, const struct fault *fault)
     exchange_fail(CONTAINER_OF(ticket, struct exchange, ticket), fault);
 }
 
-const struct ticket_events forward_ticket_events = {start, on_abort};
+const struct ticket_events forward_ticket_events = {on_start, on_abort};
 
 void forward_begin(struct exchange *exchange)
 {
     char host[AUTHORITY_TEXT_SIZE];
     struct fault fault;
-    switch (ticket_submit(&exchange->ticket, CALL_REQUEST,
-                          authority_host(exchange_target(exchange), host), &fault)) {
+    struct request_fields fields;
+    request_get_fields(exchange->request, &fields);
+    identity_read(request_head(exchange->request), &fields.list,
+                  authority_host(exchange_target(exchange), host), &exchange->ticket.call.ask);
+    switch (ticket_submit(&exchange->ticket, CALL_REQUEST, host, &fault)) {
     case TICKET_RUNS:
-        start(&exchange->ticket);
+        start_first_attempt(exchange, false);
         break;
     case TICKET_REFUSED:
         exchange_fail(exchange, &fault);

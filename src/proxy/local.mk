@@ -6,6 +6,12 @@ libheadgate_a_SOURCES += \
 	src/proxy/exchange.c src/proxy/exchange.h \
 	src/proxy/forward.c \
 	src/proxy/lifecycle.c src/proxy/lifecycle.h \
+	src/proxy/identity.c src/proxy/identity.h \
+	src/proxy/kept_body.c src/proxy/kept_body.h \
+	src/proxy/limit_fields.c src/proxy/limit_fields.h \
+	src/proxy/limit_names.c src/proxy/limit_names.h \
+	src/proxy/limit_times.c src/proxy/limit_times.h \
+	src/proxy/silence.c src/proxy/silence.h \
 	src/proxy/local.c \
 	src/proxy/opening.c src/proxy/opening.h \
 	src/proxy/password.c \

@@ -100,6 +100,13 @@ static enum ticket_state refuse(const struct ticket *ticket, enum submission sub
     return TICKET_REFUSED;
 }
 
+static void hold_descriptors(struct ticket *ticket, bool is_holding)
+{
+    if (is_holding != ticket->holds_descriptors)
+        descriptors_count(is_holding ? UNLIMITED_CALL_DESCRIPTORS : -UNLIMITED_CALL_DESCRIPTORS);
+    ticket->holds_descriptors = is_holding;
+}
+
 static void finish_call(struct ticket *ticket, enum outcome outcome)
 {
     struct call *call = &ticket->call;
@@ -123,14 +130,13 @@ static enum ticket_state submit(struct ticket *ticket, enum call_kind kind, cons
     enum submission submission =
         (kind == CALL_DIAL ? dials_submit : dispatcher_submit)(dispatcher, call);
     admission_unlock(ticket->proxy->admission);
+    call->ask.arrived_at = 0;
     if (submission == SUBMISSION_STARTED_UNLIMITED && !call->ask.may_wait)
         finish_call(ticket, OUTCOME_NO_DESCRIPTORS);
     if (!call_is_live(call))
         return refuse(ticket, submission, fault);
 
-    ticket->holds_descriptors = submission == SUBMISSION_STARTED_UNLIMITED && kind == CALL_REQUEST;
-    if (ticket->holds_descriptors)
-        descriptors_count(UNLIMITED_CALL_DESCRIPTORS);
+    hold_descriptors(ticket, submission == SUBMISSION_STARTED_UNLIMITED && kind == CALL_REQUEST);
     set_state(ticket, submission == SUBMISSION_QUEUED ? TICKET_WAITS : TICKET_RUNS);
     return ticket->state;
 }
@@ -149,8 +155,12 @@ bool ticket_resume(struct ticket *ticket, const char *host)
     return submit(ticket, CALL_TURN, host, &ignored) == TICKET_RUNS;
 }
 
-void ticket_sent(struct ticket *ticket UNUSED)
+void ticket_sent(struct ticket *ticket)
 {
+    if (ticket->state != TICKET_RUNS || !ticket->call.is_timed)
+        return;
+    dispatcher_sent(admission_lock(ticket->proxy->admission), &ticket->call);
+    admission_unlock(ticket->proxy->admission);
 }
 
 void ticket_restart(struct ticket *ticket)
@@ -166,10 +176,38 @@ void ticket_hurry(struct ticket *ticket)
     admission_unlock(ticket->proxy->admission);
 }
 
-void ticket_answered(struct ticket *ticket, const struct answer *answer)
+bool ticket_answered(struct ticket *ticket, const struct answer *answer)
 {
-    dispatcher_answered(admission_lock(ticket->proxy->admission), &ticket->call, answer);
+    static const enum pause_scope scopes[] = {[REACH_HOST] = PAUSE_HOST,
+                                              [REACH_CREDENTIAL] = PAUSE_CREDENTIAL,
+                                              [REACH_BUCKET] = PAUSE_BUCKET};
+    struct reaction reaction =
+        dispatcher_answered(admission_lock(ticket->proxy->admission), &ticket->call, answer);
     admission_unlock(ticket->proxy->admission);
+    if (reaction.paused_for)
+        report_pause(&(struct pause_record){
+            .host = call_host(&ticket->call),
+            .status = answer->is_refusal ? answer->status : 0,
+            .length = reaction.paused_for,
+            .scope = scopes[reaction.reach],
+            .bucket = answer->bucket,
+            .is_asked = answer->wait > 0,
+        });
+    return reaction.may_retry;
+}
+
+void ticket_lend_slot(struct ticket *ticket, bool lent)
+{
+    dispatcher_lend_slot(admission_lock(ticket->proxy->admission), &ticket->call, lent);
+    admission_unlock(ticket->proxy->admission);
+    hold_descriptors(ticket, lent);
+}
+
+nanos ticket_expected_wait(const struct ticket *ticket)
+{
+    nanos wait = dispatcher_expected_wait(admission_lock(ticket->proxy->admission), &ticket->call);
+    admission_unlock(ticket->proxy->admission);
+    return wait;
 }
 
 void ticket_retry(struct ticket *ticket, unsigned attempt)
@@ -184,8 +222,7 @@ void ticket_finish(struct ticket *ticket, enum outcome outcome)
     if (!ticket_is_live(ticket))
         return;
     set_state(ticket, TICKET_IDLE);
-    if (ticket->holds_descriptors)
-        descriptors_count(-UNLIMITED_CALL_DESCRIPTORS);
+    hold_descriptors(ticket, false);
     finish_call(ticket, outcome);
 }
 

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "dispatch/answer.h"
 #include "proxy/proxy.h"
 #include "report/record.h"
 
@@ -58,11 +59,17 @@ bool ticket_resume(struct ticket *ticket, const char *host);
 /* These do what dispatcher.h says of their namesakes. After a retry, a restart or a
  * confirmation that fails, the ticket waits. */
 void ticket_hurry(struct ticket *ticket);
+nanos ticket_expected_wait(const struct ticket *ticket);
 void ticket_sent(struct ticket *ticket);
 bool ticket_confirm(struct ticket *ticket);
-void ticket_answered(struct ticket *ticket, const struct answer *answer);
 void ticket_restart(struct ticket *ticket);
 void ticket_retry(struct ticket *ticket, unsigned attempt);
+
+/* Reports a pause that begins with it. Returns whether it is a refusal that may be retried. */
+bool ticket_answered(struct ticket *ticket, const struct answer *answer);
+
+/* A running call gives up its slot and goes on like an unlimited one, or takes the slot back. */
+void ticket_lend_slot(struct ticket *ticket, bool lent);
 
 /* Leaves the queue or frees the slot. Does nothing to a ticket that holds neither. */
 void ticket_finish(struct ticket *ticket, enum outcome outcome);

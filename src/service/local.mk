@@ -8,4 +8,5 @@ libheadgate_a_SOURCES += \
 	src/service/manager.c src/service/manager.h \
 	src/service/publication.c src/service/publication.h \
 	src/service/service.c src/service/service.h \
-	src/service/socket.c src/service/socket.h
+	src/service/socket.c src/service/socket.h \
+	src/service/state_file.c src/service/state_file.h

@@ -7,8 +7,10 @@
 #include "fleet/fleet.h"
 #include "inspect/ca_store.h"
 #include "inspect/issuer.h"
+#include "proxy/identity.h"
 #include "report/access_log.h"
 #include "service/listeners.h"
+#include "service/state_file.h"
 #include "upstream/libcurl_release.h"
 
 #include <errno.h>
@@ -16,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <utlist.h>
 
 struct service {
@@ -24,7 +27,8 @@ struct service {
     struct config *config;
     struct config *first_config; /* still in force for what a reload cannot change */
     struct admission *admission;
-    struct fleet *fleet; /* NULL if none is configured */
+    struct fleet *fleet;           /* NULL if none is configured */
+    struct state_file *state_file; /* NULL if it keeps none */
     struct issuer *issuer;
     struct pool *pool;
     struct listeners listeners;
@@ -314,6 +318,11 @@ struct service *service_start(struct loop *loop, struct config *config,
         service_free(service);
         return NULL;
     }
+    /* The members of a fleet must all hash a credential alike, so their key stays zero. */
+    if (!service->fleet && getrandom(identity_key, sizeof identity_key, GRND_NONBLOCK) < 0)
+        log_line(LOG_NOTICE, "no random key for the hashes of credentials: %s", strerror(errno));
+    if (options->keeps_state)
+        service->state_file = state_file_open(service->admission, service->fleet);
     service_plan_descriptors(service, config->max_requests);
     listeners_commit(&service->listeners);
     return service;
@@ -329,6 +338,8 @@ void service_free(struct service *service)
         issuer_free(service->issuer);
     if (service->fleet)
         fleet_free(service->fleet);
+    if (service->state_file)
+        state_file_close(service->state_file);
     if (service->admission)
         admission_free(service->admission);
     access_log_close();

@@ -18,6 +18,8 @@ struct service_options {
     int inherited_sockets;
     /* If it inspects, it does so with a CA that is made for it and is never stored. */
     bool has_own_ca;
+    /* It keeps what is spent and paused in the state directory. */
+    bool keeps_state;
     /* Deferred once, when the service has stopped and can be freed. */
     struct task *on_stopped;
 };

@@ -34,7 +34,7 @@ MISTAKES = [
     ('rate = "1/s";', "unknown key here; it belongs in hosts = ( { ... } )"),
     ('rate_per_host = "1/s";', "the nearest known one is rate, which belongs in hosts"),
     (rule("priority = 1;"), "it belongs in listen"),
-    (rule("max_pause = 1;"), "it belongs at the top level"),
+    (rule("max_queued = 1;"), "it belongs at the top level"),
     ("timeouts = { dns = 1; };", "the known ones here are connect, idle, request_head, drain, "),
     ("workers = 1;\n!workers = 1;", "duplicate"),
     *((f"max_requests = {number};", "max_requests: must be a whole number from 1 to 1000000")
@@ -77,7 +77,12 @@ MISTAKES = [
     ('hosts = ({ match = "443"; });', "this is a port"),
     ('hosts = ({ match = "*"; burst = 2; },\n!{ match = "*"; burst = 3; });', "an earlier rule"),
     *((rule(f"rate = {rate};"), 'hosts.rate: must be a rate above zero such as "10/s"')
-      for rate in ("10", '"10"', '"0/s"', '"-1/s"', '"nan/s"', '"10/m"', '"1,5/s"')),
+      for rate in ("10", '"10"', '"0/s"', '"-1/s"', '"nan/s"', '"10/x"', '"1,5/s"')),
+    *((rule(f"quota = {quota};"), "a whole number of calls in a period")
+      for quota in ("10", '"1.5/s"', '"0/s"', '[ "1/s", "2/fortnight" ]')),
+    (rule('quota = "1/2 years";'), "from a millisecond to a year"),
+    (rule('quota = [ "1/s", "1/2s", "1/3s", "1/4s", "1/5s", "1/6s", "1/7s" ];'), "at most 6"),
+    (rule('per = "key";'), '"host" or "credential"'),
     (rule('rate = "inf/s";'), "to 1000000/s"),
     (rule('count = "tunnels";'), '"requests" or "connections"'),
     (rule("unlimited = 1;"), "true or false"),

@@ -67,8 +67,9 @@ class Relay(RawOrigin):
             sink.shutdown(socket.SHUT_RDWR)
 
 
-def send(proxy, origin, path="/"):
-    return proxy.connect().send(request("GET", origin.url(path), {"Host": origin.authority}))
+def send(proxy, origin, path="/", fields=()):
+    fields = {"Host": origin.authority, **dict(fields)}
+    return proxy.connect().send(request("GET", origin.url(path), fields))
 
 
 class Load:

@@ -94,7 +94,8 @@ def test_one_daemons_retry_after_pauses_all_and_one_call_goes_first(fleet, http_
     wires += [send(proxies[0], origin) for _ in range(2)]
     assert wires[0].is_silent(0.2) and origin.held == 1
     origin.release()
-    origin.wait_held(5)
+    origin.wait_held(2)
+    assert wires[-1].is_silent(0.2) and origin.held == 2
 
 
 def test_a_shared_host_is_not_starved_of_the_global_limit(fleet, http_origin):

@@ -26,7 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct fault fault;
     struct response *response = length ? response_parse(text, length, method, &fault) : NULL;
     if (response) {
-        assert(response_retry_after(response, 1000000000) >= -1);
         response_forward(response, "1.1 headgate");
         check_written(response, method);
     }

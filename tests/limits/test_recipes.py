@@ -8,11 +8,16 @@ from pathlib import Path
 import pytest
 
 from harness import BINARY, PATIENCE, ROOT, request, response
+from harness.programs import program
+from harness.providers import Anthropic, GitHub, OpenAi
 
 
 def blocks(title, page="recipes.md"):
     recipe = (ROOT / "docs" / page).read_text().split(f"## {title}")[1].split("\n## ")[0]
     return re.findall(r"```\w*\n(.*?)```", recipe, re.DOTALL)
+
+
+SETUP = blocks("Scripts that share an LLM")[1]
 
 
 @pytest.fixture
@@ -49,7 +54,7 @@ def example_com(network, http_origin, ca, environment):
 def test_a_polite_crawl_with_inspection(shell, example_com, tmp_path):
     example_com()
     (tmp_path / "urls.txt").write_text("https://example.com/a\n")
-    shell(blocks("A polite crawl")[1])
+    shell(blocks("A polite crawl")[0].replace("-- ", "--inspect -- "))
     assert (tmp_path / "example.com/a").read_text() == "/a"
 
 
@@ -62,15 +67,35 @@ def test_headless_chromium(shell, example_com, environment):
     assert "Chrome" in site.requests[0].get("User-Agent")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe, sdk, name, api, says, most_refused", [
+    ("an LLM", "openai", "api.openai.com", lambda: OpenAi(16, 10), "hello", 1),
+    ("an LLM", "anthropic", "api.anthropic.com", lambda: Anthropic(3000, 1500), "hello", 2),
+    ("a GitHub", "pygithub", "api.github.com", lambda: GitHub(15, 2), "octocat", 0),
+])
+def test_scripts_share_a_key(network, headgate, shell, http_origin, ca, recipe, sdk, name, api,
+                             says, most_refused):
+    python = Path(program("uv")).with_name("python")
+    if not python.exists():
+        pytest.skip("the SDKs are not installed: run scripts/install-conda")
+    network.set_name(name, "127.0.0.1")
+    origin = http_origin(api(), name=name, port=443, tls=ca.server_context(name))
+    proxy = headgate(blocks(f"Scripts that share {recipe}")[0], upstream={"ca_file": ca.file})
+    script = f"{python} {Path(__file__).with_name('with_sdks.py')} {sdk} 20"
+    said = shell(f"{SETUP} {script} >first & {script}; wait $!; cat first", proxy.env)
+    assert said.split() == [says] * 40
+    assert origin.respond.refused <= most_refused
+
+
 def test_a_shared_quota(network, headgate, shell, http_origin, ca):
-    settings, setup = blocks("An API quota")
+    settings, = blocks("An API that announces nothing")
     for name in ("api.example.com", "uploads.example.com"):
         network.set_name(name, "127.0.0.1")
     answers = [response(body="served"), response(429, {"Retry-After": "1"})]
     api = http_origin(lambda _: answers.pop(), name="api.example.com",
                       tls=ca.server_context("api.example.com"))
     proxy = headgate(settings, listen="127.0.0.1:6405", upstream={"ca_file": ca.file})
-    assert shell(f"{setup} curl -sS {api.url()}", proxy.env) == "served"
+    assert shell(f"{SETUP} curl -sS {api.url()}", proxy.env) == "served"
     proxy.wait_status("api.example.com", group="example", refusals=1)
 
 

@@ -79,20 +79,22 @@ def test_retry_after_pauses_one_host_for_every_client(route):
     proxy.wait_status(origin.authority, held_by="probe", running=1, queued=3)
     assert time.monotonic() - began >= 2
     origin.release()
-    origin.wait_held(3)
+    origin.wait_held(2)
     origin.release_all()
     assert statuses(clients) == [200] * 4
 
 
 @pytest.mark.parametrize("status, value, max_pause, least, most", [
     (503, "30", 60, 10, 30),
+    (529, "30.874", 60, 10, 30.874),
+    (403, "30", 60, 10, 30),
     (429, lambda: email.utils.formatdate(time.time() + 40, usegmt=True), 60, 20, 40),
     (429, "99999999999999999999999", 45, 25, 45),
     (429, "30", 0, 0, 0),
     (200, "30", 60, 0, 0),
-    (429, "soon", 60, 0, 0),
-    (429, "-5", 60, 0, 0),
-    (429, "Sun, 06 Nov 1994 08:49:37 GMT", 60, 0, 0),
+    (429, "soon", 60, 0, 0.25),
+    (429, "-5", 60, 0, 0.25),
+    (429, "Sun, 06 Nov 1994 08:49:37 GMT", 60, 0, 0.25),
 ])
 @pytest.mark.routes("plain")
 def test_the_length_of_a_pause(route, status, value, max_pause, least, most):
@@ -134,8 +136,8 @@ def test_a_retry_does_not_wait_for_a_refusal_that_may_never_end(route, fields):
 
 
 def test_a_retry_leads_the_line_after_the_pause(route):
-    proxy = route.start(hosts=rule(retries=1, max_requests=1), max_pause=0.2)
-    origin = route.http_origin(refusing(1, {"Retry-After": "1"}), held=True)
+    proxy = route.start(hosts=rule(retries=1, max_requests=1))
+    origin = route.http_origin(refusing(1, {"Retry-After": "0.2"}), held=True)
     first = ask(route, origin, "GET", "/first")
     origin.wait_held(1)
     second = ask(route, origin, "GET", "/second")
@@ -146,7 +148,7 @@ def test_a_retry_leads_the_line_after_the_pause(route):
 
 
 @pytest.mark.parametrize("retries, method, body, status", [
-    (0, "GET", None, 429), (2, "POST", None, 429), (2, "PUT", b"body", 503), (2, "GET", None, 500),
+    (0, "GET", None, 429), (2, "GET", None, 403), (2, "PUT", b"body", 500),
 ])
 @pytest.mark.routes("plain")
 def test_nothing_else_is_repeated(route, retries, method, body, status):

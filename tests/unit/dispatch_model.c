@@ -1,5 +1,7 @@
 #include "dispatch_model.h"
 
+#include "dispatch/announced.h"
+
 struct model model;
 
 static const struct model_call *const calls_end = model.calls + COUNT_OF(model.calls);
@@ -12,7 +14,7 @@ static struct model_gate *gate_of(const struct model_call *call)
 
 static bool needs_slot(const struct model_call *call)
 {
-    return !call->exempt && call->asked.kind != CALL_DIAL;
+    return !call->exempt && call->call.ask.kind != CALL_DIAL;
 }
 
 static bool is_in_line(const struct model_call *call)
@@ -21,40 +23,48 @@ static bool is_in_line(const struct model_call *call)
 }
 
 /* With `gate` NULL, at all gates. */
-static unsigned count_slots(const struct model_gate *gate, bool only_probes)
+static unsigned count_slots(const struct model_gate *gate)
 {
     unsigned count = 0;
     for (struct model_call *call = model.calls; call < calls_end; call++)
-        count += call->state == CALL_RUNNING && needs_slot(call) &&
-                 (!gate || gate_of(call) == gate) && (call->probe || !only_probes);
+        count +=
+            call->state == CALL_RUNNING && needs_slot(call) && (!gate || gate_of(call) == gate);
     return count;
 }
 
-/* When the gate may next start a call, if nothing but time passes. */
-static nanos opens_at(const struct model_gate *gate)
+static struct model_credential *credential_of(const struct model_call *call)
 {
-    if (gate->paused)
-        return NEVER;
-    if (gate->resume_at > model.now)
-        return gate->resume_at;
+    return &gate_of(call)->credentials[call->call.ask.credential];
+}
+
+static bool holds_call(const struct allowances *list, const struct model_call *call)
+{
+    return allowances_check(list, &call->call, model.now).hold != HOLD_NONE;
+}
+
+static bool is_held_by_its_own(const struct model_call *call)
+{
+    return holds_call(&credential_of(call)->own, call) ||
+           (call->call.ask.route && holds_call(&credential_of(call)->bucket, call));
+}
+
+static bool is_open(const struct model_call *call)
+{
+    const struct model_gate *gate = gate_of(call);
     unsigned limit = gate->adaptive.limit ? gate->adaptive.limit : gate->policy.max_requests;
-    if ((gate->on_trial && count_slots(gate, true)) || count_slots(gate, false) >= limit)
-        return NEVER;
-    if (!gate->policy.interval)
-        return 0;
-    return gate->paid_at - (gate->policy.burst - 1) * gate->policy.interval;
+    return !gate->paused && count_slots(gate) < limit && !holds_call(&gate->allowances, call) &&
+           !is_held_by_its_own(call);
 }
 
 static bool may_start(const struct model_call *call)
 {
-    if (call->exempt || call->asked.under_way)
+    if (call->exempt || call->call.ask.under_way)
         return true;
-    if (call->asked.kind != CALL_DIAL)
-        return !model.paused && count_slots(NULL, false) < model.settings.max_requests &&
-               opens_at(gate_of(call)) <= model.now;
+    if (call->call.ask.kind != CALL_DIAL)
+        return !model.paused && count_slots(NULL) < model.settings.max_requests && is_open(call);
     unsigned dialling = 0;
     for (struct model_call *other = model.calls; other < calls_end; other++)
-        dialling += other->state == CALL_RUNNING && other->asked.kind == CALL_DIAL &&
+        dialling += other->state == CALL_RUNNING && other->call.ask.kind == CALL_DIAL &&
                     !other->exempt && other->host == call->host;
     return dialling < MAX(model.settings.dial_window, gate_of(call)->policy.max_requests);
 }
@@ -63,17 +73,30 @@ static void start(struct model_call *call)
 {
     struct model_gate *gate = gate_of(call);
     call->state = CALL_RUNNING;
-    call->order = ++model.last_order;
-    call->probe = false;
-    if (!needs_slot(call) || call->asked.under_way)
-        return;
-    if (gate->policy.interval)
-        gate->paid_at = MAX(MAX(gate->paid_at, call->since), model.now - 5 * MILLISECOND) +
-                        gate->policy.interval;
-    if (gate->policy.adaptive && !gate->adaptive.limit && call->asked.kind == CALL_REQUEST)
-        gate->adaptive.limit = count_slots(gate, false);
-    gate->on_trial &= call->asked.kind != CALL_CONNECTION;
-    call->probe = gate->on_trial;
+    call->call.serial = ++model.last_order;
+    call->drawn = needs_slot(call) && !call->call.ask.under_way;
+    call->in_bucket = call->drawn && call->call.ask.route && credential_of(call)->bucket.first;
+    if (call->drawn) {
+        allowances_start(&gate->allowances, &call->call, model.now);
+        allowances_start(&credential_of(call)->own, &call->call, model.now);
+    }
+    if (call->in_bucket)
+        allowances_start(&credential_of(call)->bucket, &call->call, model.now);
+    if (call->drawn && gate->policy.adaptive && !gate->adaptive.limit &&
+        call->call.ask.kind == CALL_REQUEST)
+        gate->adaptive.limit = count_slots(gate);
+    call->call.since = model.now;
+}
+
+static void end(struct model_call *call, const struct answer *answer)
+{
+    if (call->drawn) {
+        allowances_end(&gate_of(call)->allowances, &call->call, answer, model.now);
+        allowances_end(&credential_of(call)->own, &call->call, answer, model.now);
+    }
+    if (call->in_bucket)
+        allowances_end(&credential_of(call)->bucket, &call->call, answer, model.now);
+    call->drawn = call->in_bucket = false;
 }
 
 struct contest {
@@ -83,11 +106,12 @@ struct contest {
 static void compete(struct contest *contest, struct model_call *call)
 {
     const struct model_call *best = contest->best;
-    if (!contest->oldest || call->order < contest->oldest->order)
+    if (!contest->oldest || call->call.serial < contest->oldest->call.serial)
         contest->oldest = call;
-    if (!best || (call->asked.level != best->asked.level ? call->asked.level > best->asked.level
-                  : call->at_front != best->at_front     ? call->at_front
-                                                         : call->order < best->order))
+    if (!best ||
+        (call->call.ask.level != best->call.ask.level ? call->call.ask.level > best->call.ask.level
+         : call->at_front != best->at_front           ? call->at_front
+                                                      : call->call.serial < best->call.serial))
         contest->best = call;
 }
 
@@ -102,17 +126,18 @@ static struct model_call *winner(struct contest contest, unsigned *overtakes)
 
 static bool waits_at(const struct model_call *call, const struct model_gate *gate)
 {
-    return is_in_line(call) && needs_slot(call) && gate_of(call) == gate;
+    return is_in_line(call) && needs_slot(call) && gate_of(call) == gate &&
+           !is_held_by_its_own(call);
 }
 
 static struct contest contest_at(const struct model_gate *gate)
 {
     bool has_front[PRIORITY_LEVELS] = {0};
     for (struct model_call *call = model.calls; call < calls_end; call++)
-        has_front[call->asked.level] |= waits_at(call, gate) && call->at_front;
+        has_front[call->call.ask.level] |= waits_at(call, gate) && call->at_front;
     struct contest contest = {0};
     for (struct model_call *call = model.calls; call < calls_end; call++)
-        if (waits_at(call, gate) && call->at_front == has_front[call->asked.level])
+        if (waits_at(call, gate) && call->at_front == has_front[call->call.ask.level])
             compete(&contest, call);
     return contest;
 }
@@ -155,9 +180,9 @@ static bool can_go_without_slot(const struct model_call *call)
 
 static void line_up(struct model_call *call)
 {
-    call->exempt = call->asked.unlimited || model.hosts[call->host].policy.unlimited;
+    call->exempt = call->call.ask.unlimited || model.hosts[call->host].policy.unlimited;
     call->retry_at = 0;
-    call->order = ++model.last_order;
+    call->call.serial = ++model.last_order;
 }
 
 void model_advance(void)
@@ -170,18 +195,6 @@ void model_advance(void)
         continue;
 }
 
-nanos model_deadline(void)
-{
-    nanos deadline = NEVER;
-    for (struct model_call *call = model.calls; call < calls_end; call++) {
-        if (call->state == CALL_QUEUED && call->retry_at)
-            deadline = MIN(deadline, call->retry_at);
-        if (is_in_line(call) && needs_slot(call) && opens_at(gate_of(call)) > model.now)
-            deadline = MIN(deadline, opens_at(gate_of(call)));
-    }
-    return deadline;
-}
-
 static bool has_hosts(const struct model_gate *gate)
 {
     bool found = false;
@@ -190,20 +203,20 @@ static bool has_hosts(const struct model_gate *gate)
     return found;
 }
 
-static nanos debt_at_rate(const struct model_gate *gate, nanos interval)
-{
-    if (gate->paid_at <= model.now || gate->policy.interval == interval)
-        return gate->paid_at;
-    double starts = (double)(gate->paid_at - model.now) / (double)gate->policy.interval;
-    return model.now + (nanos)(starts * (double)interval);
-}
-
 static void attach(struct model_host *host)
 {
     const char *group = host->policy.group;
     struct model_gate *gate = &model.gates[group ? MODEL_HOSTS + *group - '0' : host - model.hosts];
     if (!has_hosts(gate)) {
-        gate->paid_at = debt_at_rate(gate, host->policy.interval);
+        bool is_hosts = host->policy.per == PER_HOST;
+        allowances_configure(&gate->allowances, is_hosts ? &host->policy : NULL, model.now);
+        for (int i = 0; i < MODEL_CREDENTIALS; i++) {
+            struct model_credential *credential = &gate->credentials[i];
+            allowances_configure(&credential->own, is_hosts ? NULL : &host->policy, model.now);
+            if (credential->bucket.first)
+                announced_set_patience(allowances_find(&credential->bucket, &announced_kind),
+                                       host->policy.max_pause);
+        }
         gate->policy = host->policy;
         gate->adaptive.limit = MIN(gate->adaptive.limit, gate->policy.max_requests);
         if (!gate->policy.adaptive)
@@ -212,11 +225,27 @@ static void attach(struct model_host *host)
     host->gate = gate;
 }
 
+static void forget(struct model_gate *gate)
+{
+    allowances_clear(&gate->allowances);
+    for (int i = 0; i < MODEL_CREDENTIALS; i++) {
+        allowances_clear(&gate->credentials[i].own);
+        allowances_clear(&gate->credentials[i].bucket);
+    }
+    *gate = (struct model_gate){0};
+}
+
+void model_free(void)
+{
+    for (struct model_gate *gate = model.gates; gate < gates_end; gate++)
+        forget(gate);
+}
+
 static struct model_gate *look_up(int number)
 {
     for (struct model_gate *gate = model.gates; gate < gates_end; gate++)
-        if (!has_hosts(gate) && MAX(gate->paid_at, gate->resume_at) <= model.now)
-            *gate = (struct model_gate){0};
+        if (!has_hosts(gate) && allowances_whole_at(&gate->allowances) <= model.now)
+            forget(gate);
     struct model_host *host = &model.hosts[number];
     if (!host->gate) {
         attach(host);
@@ -225,19 +254,30 @@ static struct model_gate *look_up(int number)
     return host->gate;
 }
 
-static void reattach(struct model_host *host, const struct model_gate *former)
+/* The test moves hosts to other gates only where there are no credentials. */
+static void reattach(struct model_host *host, struct model_gate *former)
 {
     attach(host);
     struct model_gate *gate = host->gate;
+    if (gate == former)
+        return;
+    host->gate = former;
+    for (struct model_call *call = model.calls; call < calls_end; call++)
+        if (call->state == CALL_RUNNING && call->host == host - model.hosts)
+            end(call, NULL);
+    host->gate = gate;
     gate->paused |= former->paused;
-    gate->on_trial |= former->on_trial;
-    gate->resume_at = MAX(gate->resume_at, former->resume_at);
-    gate->paid_at = MAX(gate->paid_at, debt_at_rate(former, gate->policy.interval));
+    if (allowances_whole_at(&former->allowances) <= model.now)
+        return;
+    json_t *owed = allowances_save(&former->allowances, 0);
+    allowances_merge(&gate->allowances, owed, &(struct source){.now = model.now});
+    allowances_configure(&gate->allowances, &gate->policy, model.now);
+    json_decref(owed);
 }
 
 void model_reload(void)
 {
-    const struct model_gate *former[MODEL_HOSTS];
+    struct model_gate *former[MODEL_HOSTS];
     for (int i = 0; i < MODEL_HOSTS; i++) {
         former[i] = model.hosts[i].gate;
         model.hosts[i].gate = NULL;
@@ -260,7 +300,7 @@ enum submission model_submit(int number, const struct ask *asked, int host)
     model_advance();
 
     struct model_call *call = &model.calls[number];
-    *call = (struct model_call){.asked = *asked, .host = host, .since = model.now};
+    *call = (struct model_call){.call = {.ask = *asked, .since = model.now}, .host = host};
     line_up(call);
     if (may_start(call)) {
         start(call);
@@ -275,53 +315,82 @@ enum submission model_submit(int number, const struct ask *asked, int host)
     return SUBMISSION_QUEUED;
 }
 
-static void judge(struct model_call *call, bool refused)
-{
-    struct model_gate *gate = gate_of(call);
-    if (!refused && call->probe && model.now >= gate->resume_at)
-        gate->on_trial = false;
-    call->probe = false;
-    if (!needs_slot(call) || !gate->adaptive.limit)
-        return;
-    if (refused)
-        adaptive_refuse(&gate->adaptive, call->order, model.last_order);
-    else if (call->asked.kind == CALL_REQUEST)
-        adaptive_accept(&gate->adaptive, call->order, count_slots(gate, false),
-                        gate->policy.max_requests);
-}
-
 void model_finish(int number, enum outcome outcome)
 {
     struct model_call *call = &model.calls[number];
-    if (call->state == CALL_RUNNING && call->asked.kind == CALL_TURN && outcome == OUTCOME_OK)
-        judge(call, false);
+    end(call,
+        call->call.ask.kind == CALL_TURN && outcome == OUTCOME_OK ? &(struct answer){0} : NULL);
     call->state = CALL_IDLE;
     model_advance();
 }
 
-void model_answered(int number, unsigned status, nanos retry_after)
+static void hear(struct model_call *call, const struct answer *answer)
 {
-    struct model_gate *gate = gate_of(&model.calls[number]);
-    bool refused = status == 429 || status == 503;
-    judge(&model.calls[number], refused);
-    if (refused && retry_after > 0 && model.settings.max_pause > 0) {
-        nanos until = model.now + MIN(retry_after, model.settings.max_pause);
-        gate->resume_at = MAX(gate->resume_at, until);
-        gate->on_trial = true;
+    struct allowances *bucket = &credential_of(call)->bucket;
+    bool is_new = !bucket->first;
+    struct allowance *announced = allowances_get(bucket, &announced_kind);
+    announced_set_patience(announced, gate_of(call)->policy.max_pause);
+    for (struct model_call *other = model.calls; is_new && other < calls_end; other++) {
+        if (other->drawn && other->call.ask.route && other->host == call->host &&
+            credential_of(other) == credential_of(call)) {
+            other->in_bucket = true;
+            allowances_start(bucket, &other->call, model.now);
+        }
     }
+    announced_hear(announced, &call->call, answer, model.now);
+}
+
+static void back_off(struct model_call *call, const struct answer *answer)
+{
+    struct model_gate *gate = gate_of(call);
+    uint64_t credential = call->call.ask.credential;
+    bool is_spent = answer->count && answer->announced[0].left < 1;
+    bool is_second =
+        model.now < gate->last_pause_ends && gate->last_paused != credential && !is_spent;
+    bool is_own = !*answer->bucket && answer->status == 429 && credential && !is_second;
+    struct allowances *list = *answer->bucket ? &credential_of(call)->bucket
+                              : is_own        ? &credential_of(call)->own
+                                              : &gate->allowances;
+    struct allowance *pause = allowances_get(list, &pause_kind);
+    nanos length = answer->wait ? MIN(answer->wait, gate->policy.max_pause)
+                                : pause_guess(pause, &call->call, gate->policy.max_pause);
+    call->paused = true;
+    if (length)
+        pause_until(pause, model.now + length, model.now);
+    if (length && is_own) {
+        gate->last_paused = credential;
+        gate->last_pause_ends = model.now + length;
+    }
+}
+
+void model_answered(int number, const struct answer *answer)
+{
+    struct model_call *call = &model.calls[number];
+    struct model_gate *gate = gate_of(call);
+    if (needs_slot(call) && gate->adaptive.limit && answer->is_refusal)
+        adaptive_refuse(&gate->adaptive, call->call.serial, model.last_order);
+    else if (needs_slot(call) && gate->adaptive.limit)
+        adaptive_accept(&gate->adaptive, call->call.serial, count_slots(gate),
+                        gate->policy.max_requests);
+    end(call, answer);
+    if (answer->count)
+        hear(call, answer);
+    if (answer->is_refusal && gate->policy.max_pause &&
+        (answer->wait || (answer->status == 429 && !gate->policy.adaptive)))
+        back_off(call, answer);
     model_advance();
 }
 
 void model_retry(int number, unsigned attempt)
 {
     struct model_call *call = &model.calls[number];
+    end(call, NULL);
     call->state = CALL_QUEUED;
-    call->since = model.now;
-    call->order = ++model.last_order;
+    call->call.since = model.now;
+    call->call.serial = ++model.last_order;
     call->at_front = true;
-    call->retry_at = gate_of(call)->resume_at;
-    if (call->retry_at <= model.now)
-        call->retry_at = model.now + (125 * MILLISECOND << attempt);
+    call->retry_at = model.now + (call->paused ? 0 : 125 * MILLISECOND << attempt);
+    call->paused = false;
     model_advance();
 }
 

@@ -1,6 +1,7 @@
 /*
  * The dispatcher's rules written the slow and obvious way: a flat array of calls, scanned afresh
- * for every count and every decision.
+ * for every count and every decision. It shares the allowances' own arithmetic, which has its own
+ * tests. Each credential has one route and one bucket.
  */
 #pragma once
 
@@ -10,22 +11,28 @@ enum {
     MODEL_CALLS = 48,
     MODEL_HOSTS = 5,
     MODEL_GROUPS = 2,
+    MODEL_CREDENTIALS = 3,
 };
 
 struct model_call {
-    struct ask asked;
+    struct call call; /* its ask, its serial and its time */
     int host;
     enum call_state state;
-    bool exempt, at_front, probe;
-    nanos since;
+    bool exempt, at_front, drawn, in_bucket, paused;
     nanos retry_at; /* 0 unless it waits out a delay */
-    int64_t order;
+};
+
+struct model_credential {
+    struct allowances own, bucket;
 };
 
 struct model_gate {
     struct host_policy policy;
-    bool paused, on_trial;
-    nanos paid_at, resume_at;
+    bool paused;
+    struct allowances allowances;
+    struct model_credential credentials[MODEL_CREDENTIALS];
+    uint64_t last_paused;
+    nanos last_pause_ends;
     struct adaptive adaptive;
     unsigned overtakes;
 };
@@ -57,13 +64,11 @@ extern struct model model;
 void model_reload(void);
 enum submission model_submit(int number, const struct ask *asked, int host);
 void model_finish(int number, enum outcome outcome);
-void model_answered(int number, unsigned status, nanos retry_after);
+void model_answered(int number, const struct answer *answer);
 void model_retry(int number, unsigned attempt);
 void model_hurry(int number);
 void model_pause(int host);
 void model_resume(int host);
 void model_set_limit(int host, unsigned limit);
 void model_advance(void);
-
-/* The next moment at which time alone might start a call. */
-nanos model_deadline(void);
+void model_free(void);

@@ -20,10 +20,9 @@ int rig_set_up(void **state UNUSED)
         .settings = {.max_requests = 64,
                      .max_queued = RIG_CALLS,
                      .dial_window = 2,
-                     .max_pause = 60 * SECOND,
                      .policies.find = find_policy},
         .dispatcher.now = SECOND,
-        .fallback = {.max_requests = 5, .burst = 1},
+        .fallback = POLICY(.max_requests = 5, .burst = 1),
     };
     reload();
     return 0;
@@ -95,9 +94,17 @@ void finish(int call)
     finish_with(call, OUTCOME_OK);
 }
 
+struct reaction answer_with(int call, struct answer answer)
+{
+    answer.status = answer.status ?: 200;
+    answer.is_refusal = answer.status == 429 || answer.status == 503;
+    answer.wait = answer.is_refusal ? MAX(0, answer.wait) : 0;
+    return dispatcher_answered(&rig.dispatcher, &rig.calls[call], &answer);
+}
+
 void answer(int call, unsigned status, nanos retry_after)
 {
-    dispatcher_answered(&rig.dispatcher, &rig.calls[call], &(struct answer){status, retry_after});
+    answer_with(call, (struct answer){status, .wait = retry_after});
 }
 
 void retry(int call, unsigned attempt)

@@ -32,6 +32,9 @@ int rig_set_up(void **state);
 int rig_tear_down(void **state);
 #define RIG_TEST(test) cmocka_unit_test_setup_teardown(test, rig_set_up, rig_tear_down)
 
+/* A policy with the defaults, and then these members. */
+#define POLICY(...) ((struct host_policy){.max_pause = 60 * SECOND, .announced = true, __VA_ARGS__})
+
 /* Changes to the rig's settings, fallback and rules take effect at the next reload. */
 struct host_policy *rule_for(const char *host);
 void reload(void);
@@ -44,6 +47,7 @@ void submit_many(const char *host, int count);
 void finish(int call);
 void finish_with(int call, enum outcome outcome);
 void answer(int call, unsigned status, nanos retry_after);
+struct reaction answer_with(int call, struct answer answer);
 void retry(int call, unsigned attempt);
 void limit(const char *host, unsigned most);
 void pass(nanos time);

@@ -12,11 +12,12 @@ check_PROGRAMS += tests/unit/test_heap
 check_PROGRAMS += tests/unit/test_memo
 check_PROGRAMS += tests/unit/test_hello tests/unit/test_issuer
 check_PROGRAMS += tests/unit/test_dispatcher tests/unit/test_gate tests/unit/test_dispatch_model
-check_PROGRAMS += tests/unit/test_share
+check_PROGRAMS += tests/unit/test_share tests/unit/test_allowances tests/unit/test_limit_fields
 
 dispatch_rig = tests/unit/dispatch_rig.c tests/unit/dispatch_rig.h
 tests_unit_test_dispatcher_SOURCES = tests/unit/test_dispatcher.c $(dispatch_rig)
 tests_unit_test_share_SOURCES = tests/unit/test_share.c $(dispatch_rig)
+tests_unit_test_allowances_SOURCES = tests/unit/test_allowances.c $(dispatch_rig)
 tests_unit_test_gate_SOURCES = tests/unit/test_gate.c $(dispatch_rig)
 tests_unit_test_dispatch_model_SOURCES = tests/unit/test_dispatch_model.c $(dispatch_rig) \
 	tests/unit/dispatch_model.c tests/unit/dispatch_model.h

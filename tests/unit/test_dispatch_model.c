@@ -20,6 +20,12 @@ static bool one_in(unsigned chances)
     return below(chances) == 0;
 }
 
+/* Under the other seeds, reloads move hosts between groups instead. */
+static bool has_credentials(void)
+{
+    return seed % 2;
+}
+
 static struct host_policy random_policy(const char *group)
 {
     return (struct host_policy){
@@ -27,6 +33,10 @@ static struct host_policy random_policy(const char *group)
         .max_requests = 1 + below(5),
         .interval = one_in(3) ? (1 + below(200)) * MILLISECOND : 0,
         .burst = 1 + below(3),
+        .quotas.at[0] = {has_credentials() && one_in(3) ? 1 + below(6) : 0, 200 * MILLISECOND},
+        .per = has_credentials() && one_in(2) ? PER_CREDENTIAL : PER_HOST,
+        .max_pause = 100 * MILLISECOND * below(4),
+        .announced = true,
         .adaptive = one_in(3),
     };
 }
@@ -40,14 +50,14 @@ static void reload_at_random(void)
 {
     struct host_policy groups[MODEL_GROUPS] = {random_policy("0"), random_policy("1")};
     for (int i = 0; i < MODEL_HOSTS; i++) {
-        model.hosts[i].policy = one_in(2) ? groups[below(MODEL_GROUPS)] : random_policy(NULL);
+        unsigned group = has_credentials() ? (unsigned)i / 2 : below(2 * MODEL_GROUPS);
+        model.hosts[i].policy = group < MODEL_GROUPS ? groups[group] : random_policy(NULL);
         model.hosts[i].policy.unlimited = one_in(12);
     }
     model.settings = rig.settings = (struct dispatcher_settings){
         .max_requests = 1 + below(10),
         .max_queued = 10 + below(MODEL_CALLS),
         .dial_window = below(4),
-        .max_pause = 100 * MILLISECOND * below(4),
         .policies.find = find_policy,
     };
     reload();
@@ -63,6 +73,8 @@ static void submit_at_random(int number)
         .may_wait = !one_in(20),
     };
     ask.under_way = ask.kind == CALL_TURN && one_in(10);
+    ask.route = ask.kind == CALL_REQUEST;
+    ask.credential = ask.route && has_credentials() ? below(MODEL_CREDENTIALS) : 0;
     int host = (int)below(MODEL_HOSTS);
     enum submission expected = model_submit(number, &ask, host);
     assert_int_equal(submit_again(number, host_names[host], ask), expected);
@@ -79,9 +91,18 @@ static void answer_at_random(int number)
 {
     static const unsigned statuses[] = {200, 200, 200, 200, 200, 500, 429, 503};
     unsigned status = statuses[below(COUNT_OF(statuses))];
-    nanos retry_after = one_in(2) ? -1 : 100 * MILLISECOND * below(5);
-    answer(number, status, retry_after);
-    model_answered(number, status, retry_after);
+    struct answer answer = {status, .is_refusal = status == 429 || status == 503};
+    answer.wait = answer.is_refusal && one_in(2) ? 100 * MILLISECOND * below(5) : 0;
+    if (has_credentials() && !one_in(3)) {
+        strcpy(answer.bucket, "core");
+        answer.announced[answer.count++] =
+            (struct announcement){.is_steady = one_in(2),
+                                  .size = 4,
+                                  .left = below(4),
+                                  .reset = 100 * MILLISECOND * below(5)};
+    }
+    answer_with(number, answer);
+    model_answered(number, &answer);
 }
 
 static void use_call_at_random(int number)
@@ -98,7 +119,7 @@ static void use_call_at_random(int number)
         }
     } else if (is_answerable && one_in(2)) {
         answer_at_random(number);
-    } else if (is_answerable && one_in(4)) {
+    } else if (is_answerable && !call->is_exempt && one_in(4)) {
         retry(number, amount);
         model_retry(number, amount);
     } else {
@@ -131,9 +152,8 @@ static void pass_at_random(void)
     model.now = rig.dispatcher.now += below(60) * MILLISECOND;
     if (one_in(3))
         return;
-    dispatcher_advance(&rig.dispatcher);
+    pass(0);
     model_advance();
-    assert_int_equal(dispatcher_deadline(&rig.dispatcher), model_deadline());
 }
 
 /* Returns how many calls were promoted to slots. */
@@ -178,6 +198,7 @@ static void the_dispatcher_decides_as_the_model_does(void **state)
         }
         assert_int_equal(snapshot()->host_count, model.arrivals);
         rig_tear_down(state);
+        model_free();
     }
     assert_in_range(promoted, SEEDS * STEPS / 50, SEEDS * STEPS);
 }

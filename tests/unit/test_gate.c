@@ -18,7 +18,7 @@ static void thirty_a_minute_start_two_seconds_apart(void **state UNUSED)
 
 static void idleness_earns_a_burst_and_no_more(void **state UNUSED)
 {
-    rig.fallback = (struct host_policy){.max_requests = 64, .interval = SECOND, .burst = 3};
+    rig.fallback = POLICY(.max_requests = 64, .interval = SECOND, .burst = 3);
     submit("a");
     pass(100 * SECOND);
     submit_many("a", 5);
@@ -29,7 +29,7 @@ static void idleness_earns_a_burst_and_no_more(void **state UNUSED)
 
 static void a_late_timer_costs_no_rate_but_a_stall_is_not_made_up(void **state UNUSED)
 {
-    rig.fallback = (struct host_policy){.max_requests = 64, .interval = MILLISECOND, .burst = 1};
+    rig.fallback = POLICY(.max_requests = 64, .interval = MILLISECOND, .burst = 1);
     submit_many("a", 50);
     pass(3 * MILLISECOND);
     assert_admitted("1 2 3");
@@ -41,6 +41,7 @@ static void a_reload_keeps_the_debt_at_the_new_rate(void **state UNUSED)
 {
     rig.fallback.interval = 3600 * SECOND;
     submit_many("a", 2);
+    answer(0, 200, 0);
     pass(1800 * SECOND);
     reload();
     assert_int_equal(host_row("a")->hold_left, 1800 * SECOND);
@@ -91,7 +92,7 @@ static void a_pause_is_capped_and_needs_a_refusal(void **state UNUSED)
     answer(0, 429, NEVER);
     assert_int_equal(host_row("a")->hold_left, 60 * SECOND);
 
-    rig.settings.max_pause = 0;
+    rig.fallback.max_pause = 0;
     reload();
     submit("b");
     answer(1, 429, SECOND);
@@ -168,7 +169,7 @@ static struct tally serve_rounds(unsigned hidden_limit, unsigned rounds)
 
 static void an_adaptive_limit_follows_a_hidden_one(void **state UNUSED)
 {
-    rig.fallback = (struct host_policy){.max_requests = 32, .adaptive = true};
+    rig.fallback = POLICY(.max_requests = 32, .adaptive = true);
     const unsigned hidden_limits[] = {6, 20, 3, 1, 12};
     for (size_t i = 0; i < COUNT_OF(hidden_limits); i++) {
         if (i)
@@ -183,7 +184,7 @@ static void an_adaptive_limit_follows_a_hidden_one(void **state UNUSED)
 
 static void a_burst_of_refusals_narrows_once(void **state UNUSED)
 {
-    rig.fallback = (struct host_policy){.max_requests = 8, .adaptive = true};
+    rig.fallback = POLICY(.max_requests = 8, .adaptive = true);
     submit_many("a", 20);
     for (int call = 0; call < 7; call++)
         answer(call, 200, -1);
@@ -203,7 +204,7 @@ static void tunnels_alone_leave_an_adaptive_limit_at_its_most(void **state UNUSE
 static void a_group_shares_its_limit_rate_and_pause(void **state UNUSED)
 {
     *rule_for("a") = *rule_for("b") =
-        (struct host_policy){.group = "c", .max_requests = 2, .interval = SECOND, .burst = 2};
+        POLICY(.group = "c", .max_requests = 2, .interval = SECOND, .burst = 2);
     submit("a");
     submit("b");
     submit("b");

@@ -1,0 +1,187 @@
+#include "dispatch/meter.h"
+
+#include <stdlib.h>
+
+/* How much two answers of one window can disagree about its end, by the time that they travel. */
+#define JITTER (100 * MILLISECOND)
+
+enum {
+    DOUBTS_TO_IGNORE = 2,
+    SAMPLES_AVERAGED = 8,
+    TOKENS_BEYOND_BODY = 1000, /* bounds the first guess at a cost */
+};
+
+/* Before the pending calls are taken off. */
+static double level_at(const struct meter *meter, nanos now)
+{
+    if (now >= meter->full_at)
+        return meter->size;
+    if (!meter->is_steady || meter->full_at == NEVER || now <= meter->heard_at)
+        return meter->left;
+    double passed = (double)(now - meter->heard_at) / (double)(meter->full_at - meter->heard_at);
+    return meter->left + passed * (meter->size - meter->left);
+}
+
+static double cost_of(const struct meter *meter, struct pending calls)
+{
+    return meter->unit == UNIT_REQUESTS ? calls.calls : meter->cost * calls.weight;
+}
+
+double meter_level(const struct meter *meter, struct pending pending, nanos now)
+{
+    return MAX(0, level_at(meter, now) - cost_of(meter, pending));
+}
+
+nanos meter_opens_at(const struct meter *meter, double weight, struct pending pending,
+                     nanos tried_at, nanos now)
+{
+    if (meter->doubts >= DOUBTS_TO_IGNORE)
+        return 0;
+    /* A cost in tokens is an estimate. What is kept in hand for that costs no throughput, since the
+     * refill goes on; and a call that would need more than there can be goes alone. */
+    double margin = meter->is_steady && meter->unit != UNIT_REQUESTS ? 2 : 1;
+    double need = MIN(MAX(1, margin * cost_of(meter, (struct pending){1, weight})), meter->size);
+    double goal = need + cost_of(meter, pending);
+
+    /* The clocks may differ, so one call finds out whether a spent window has really ended. */
+    if (!meter->is_steady && now >= meter->full_at && meter->left < need && pending.calls &&
+        now < tried_at + SECOND)
+        return tried_at + SECOND;
+    if (level_at(meter, now) >= goal)
+        return 0;
+    if (meter->full_at == NEVER || goal > meter->size)
+        return pending.calls ? NEVER : 0;
+    if (!meter->is_steady)
+        return meter->full_at;
+    double share = (goal - meter->left) / (meter->size - meter->left);
+    return meter->heard_at + span_of(share, meter->full_at - meter->heard_at);
+}
+
+static bool is_same_window(const struct meter *meter, nanos full_at, nanos slack, nanos now)
+{
+    return !meter->is_steady && now < meter->full_at && meter->full_at != NEVER &&
+           full_at != NEVER && llabs(full_at - meter->full_at) <= slack + JITTER;
+}
+
+static void weigh_doubts(struct meter *meter, double left, bool is_refusal, nanos now)
+{
+    bool was_spent = meter->heard_at && meter->left < 1;
+    /* The first call of a new window leaves something, unless that is all there is. */
+    bool should_be_refused =
+        now < meter->full_at ? level_at(meter, now) < 0.5 : !meter->is_steady && meter->size > 1;
+    if (is_refusal && left < 1)
+        meter->doubts = -1;
+    else if (meter->doubts > 0 && left >= 1)
+        meter->doubts = 0;
+    else if (meter->doubts >= 0 && meter->doubts < DOUBTS_TO_IGNORE && left < 1 && was_spent &&
+             should_be_refused)
+        meter->doubts++;
+}
+
+/* An answer out of order takes the fall of two calls and leaves none to the other, so the mean is
+ * right. The first cannot tell its own cost from what others had used. */
+static void learn_cost(struct meter *meter, const struct announcement *announced,
+                       const struct call *call, nanos now)
+{
+    if (!meter->heard_at) {
+        meter->cost =
+            MIN(meter->size - announced->left, (double)call->ask.size + TOKENS_BEYOND_BODY);
+        return;
+    }
+    meter->samples = MIN(meter->samples + 1, SAMPLES_AVERAGED);
+    double fall = MAX(0, level_at(meter, now) - announced->left);
+    meter->cost += (fall - meter->cost) / meter->samples;
+}
+
+static nanos read_full_at(struct meter *meter, const struct announcement *announced,
+                          const struct answer *answer, nanos now)
+{
+    bool is_spent_window = answer->is_refusal && !announced->is_steady && announced->left < 1;
+    if (is_spent_window && meter->heard_at && now >= meter->full_at &&
+        now - meter->full_at < SECOND)
+        meter->is_late = true;
+    if (is_spent_window && answer->wait > 0)
+        return now + answer->wait;
+    return announced->reset < 0 ? NEVER : now + announced->reset + (meter->is_late ? SECOND : 0);
+}
+
+void meter_hear(struct meter *meter, const struct announcement *announced,
+                const struct answer *answer, const struct call *call, nanos now)
+{
+    meter->unit = announced->unit;
+    meter->is_steady = announced->is_steady;
+    meter->has_size = announced->size > 0;
+    meter->size = meter->has_size ? announced->size : MAX(meter->size, announced->left + 1);
+    weigh_doubts(meter, announced->left, answer->is_refusal, now);
+    if (meter->unit != UNIT_REQUESTS && !answer->is_refusal)
+        learn_cost(meter, announced, call, now);
+
+    nanos full_at = read_full_at(meter, announced, answer, now);
+    if (!answer->is_refusal && is_same_window(meter, full_at, announced->slack, now)) {
+        meter->left = MIN(meter->left, announced->left);
+        meter->full_at = MIN(meter->full_at, full_at);
+        meter->heard_at = now;
+        return;
+    }
+    /* Calls that overlap are answered in any order. The later word is the lower or the later
+     * window's. */
+    bool is_later = meter->is_steady || full_at == NEVER
+                        ? announced->left <= level_at(meter, now)
+                        : full_at > meter->full_at || now >= meter->full_at || answer->is_refusal;
+    if (call->since >= meter->heard_at || is_later) {
+        meter->left = announced->left;
+        meter->full_at = full_at;
+        meter->heard_at = now;
+    }
+}
+
+void meter_charge(struct meter *meter, struct pending lost, nanos now)
+{
+    if (now < meter->full_at)
+        meter->left = MAX(0, meter->left - cost_of(meter, lost));
+}
+
+json_t *meter_save(const struct meter *meter, nanos shift)
+{
+    return json_pack("{sI si sb sb sb si si sf sf sf sI sI}", "id", (json_int_t)meter->id, "unit",
+                     meter->unit, "steady", meter->is_steady, "sized", meter->has_size, "late",
+                     meter->is_late, "samples", meter->samples, "doubts", meter->doubts, "size",
+                     meter->size, "left", meter->left, "cost", meter->cost, "heard_at",
+                     time_to_save(meter->heard_at, shift), "full_at",
+                     meter->full_at == NEVER ? 0 : time_to_save(meter->full_at, shift));
+}
+
+bool meter_load(struct meter *meter, json_t *saved, const struct source *source)
+{
+    const json_t *full_at = json_object_get(saved, "full_at");
+    json_int_t doubts = json_integer_value(json_object_get(saved, "doubts"));
+    *meter = (struct meter){
+        .id = (uint32_t)saved_number(json_object_get(saved, "id"), UINT32_MAX),
+        .unit = (enum unit)saved_number(json_object_get(saved, "unit"), UNIT_COUNT - 1),
+        .is_steady = json_is_true(json_object_get(saved, "steady")),
+        .has_size = json_is_true(json_object_get(saved, "sized")),
+        .is_late = json_is_true(json_object_get(saved, "late")),
+        .samples = (uint8_t)saved_number(json_object_get(saved, "samples"), SAMPLES_AVERAGED),
+        .doubts = (int8_t)MAX(-1, MIN(doubts, DOUBTS_TO_IGNORE)),
+        .size = json_number_value(json_object_get(saved, "size")),
+        .left = json_number_value(json_object_get(saved, "left")),
+        .cost = json_number_value(json_object_get(saved, "cost")),
+        .heard_at = saved_time(json_object_get(saved, "heard_at"), source),
+        .full_at = json_integer_value(full_at) ? saved_time(full_at, source) : NEVER,
+    };
+    return meter->size > 0 && meter->left >= 0 && meter->left <= meter->size && meter->cost >= 0 &&
+           meter->full_at >= meter->heard_at;
+}
+
+void meter_merge(struct meter *meter, const struct meter *other, nanos now)
+{
+    bool overlap = llabs(other->heard_at - meter->heard_at) < SECOND;
+    bool is_later = !overlap ? other->heard_at > meter->heard_at
+                    : other->is_steady || other->full_at == NEVER
+                        ? level_at(other, now) < level_at(meter, now)
+                        : other->full_at > meter->full_at;
+    if (now < other->full_at && is_same_window(meter, other->full_at, SECOND - 2 * JITTER, now))
+        meter->left = MIN(meter->left, other->left);
+    else if (!meter->heard_at || is_later)
+        *meter = *other;
+}

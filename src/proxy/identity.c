@@ -1,0 +1,132 @@
+#include "proxy/identity.h"
+
+#include "dispatch/hash.h"
+
+#include <ctype.h>
+#include <openssl/evp.h>
+#include <pthread.h>
+
+enum {
+    LONGEST_SEGMENT = 64,
+    HASHED_BYTES = 4096, /* a longer token is known by its end, where its signature is */
+};
+
+unsigned char identity_key[IDENTITY_KEY_SIZE];
+
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
+static uint64_t keyed_hash(const char *value, size_t length)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fetch_sha256);
+    unsigned char input[IDENTITY_KEY_SIZE + HASHED_BYTES];
+    size_t taken = MIN(length, HASHED_BYTES);
+    memcpy(mempcpy(input, identity_key, sizeof identity_key), value + length - taken, taken);
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    uint64_t hash = 0;
+    if (sha256 && EVP_Digest(input, sizeof identity_key + taken, digest, NULL, sha256, NULL))
+        for (size_t i = 0; i < sizeof hash; i++)
+            hash = hash << 8 | digest[i];
+    explicit_bzero(input, sizeof identity_key + taken);
+    return hash;
+}
+
+/* A signature differs on each request, but names its key. */
+static uint64_t hash_authorization(const struct field *field)
+{
+    static const struct {
+        const char *before;
+        char after;
+    } signed_forms[] = {{"Credential=", '/'},
+                        {"oauth_token=\"", '"'},
+                        {"oauth_consumer_key=\"", '"'},
+                        {"keyId=\"", '"'},
+                        {"username=\"", '"'}};
+    const char *end = field->value + field->value_length;
+    bool has_parameters = memchr(field->value, ',', field->value_length);
+    for (size_t i = 0; has_parameters && i < COUNT_OF(signed_forms); i++) {
+        size_t length = strlen(signed_forms[i].before);
+        const char *at = memmem(field->value, field->value_length, signed_forms[i].before, length);
+        const char *stop =
+            at ? memchr(at + length, signed_forms[i].after, (size_t)(end - at) - length) : NULL;
+        if (stop)
+            return keyed_hash(at, (size_t)(stop - at));
+    }
+    return keyed_hash(field->value, field->value_length);
+}
+
+/* Not every "-key" or "-token": one for idempotency or against forgery names no account. */
+static bool is_api_key(const struct field *field)
+{
+    static const char *const endings[] = {"api-key",
+                                          "api_key",
+                                          "apikey",
+                                          "api-token",
+                                          "access-key",
+                                          "access-token",
+                                          "auth-key",
+                                          "auth-token",
+                                          "private-token",
+                                          "subscription-key",
+                                          "subscription-token",
+                                          "rapidapi-key",
+                                          "riot-token",
+                                          "app-token",
+                                          "figma-token"};
+    const char *end = field->name + field->name_length - strlen("key");
+    bool may_be = (end[0] | ' ') == 'k' && (end[1] | ' ') == 'e';
+    for (size_t i = 0; may_be && i < COUNT_OF(endings); i++) {
+        size_t length = strlen(endings[i]);
+        if (length <= field->name_length &&
+            strcasecmp(field->name + field->name_length - length, endings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t read_credential(const struct fields *fields)
+{
+    const struct field *authorization = fields_find(fields, "Authorization");
+    if (authorization)
+        return hash_authorization(authorization);
+    for (size_t i = 0; i < fields->count; i++)
+        if (fields->at[i].name_length >= strlen("apikey") && is_api_key(&fields->at[i]))
+            return keyed_hash(fields->at[i].value, fields->at[i].value_length);
+    return 0;
+}
+
+/* As in "v1", "v2beta", "2" and "2010-04-01". */
+static bool is_version(const char *segment)
+{
+    return isdigit((unsigned char)segment[(*segment | ' ') == 'v']);
+}
+
+/* Numbers name things rather than kinds of thing, so the segment ends at its first digit. */
+static uint32_t read_route(const struct request_head *head, const char *host)
+{
+    const char *segment = head->target.path;
+    size_t length = 0;
+    do {
+        segment += length;
+        segment += *segment == '/';
+        length = strcspn(segment, "/?#");
+    } while (segment[length] == '/' && (is_version(segment) || text_is(segment, length, "api")));
+    size_t letters = 0;
+    while (letters < MIN(length, LONGEST_SEGMENT) && !isdigit((unsigned char)segment[letters]))
+        letters++;
+    uint32_t hash = hash_more(hash_more(0, host, strlen(host)), head->method, strlen(head->method));
+    return hash_more(hash, segment, letters) ?: 1;
+}
+
+void identity_read(const struct request_head *head, const struct fields *fields, const char *host,
+                   struct ask *ask)
+{
+    ask->credential = read_credential(fields);
+    ask->route = read_route(head, host);
+    ask->size = head->framing == FRAMING_SIZED ? head->length : 0;
+}

@@ -1,0 +1,84 @@
+"""Several daemons keep one count of each quota."""
+
+import re
+import time
+
+import pytest
+from fleet_rig import send
+
+from harness import ROOT, response
+from harness.providers import GitHub, Mute, OpenAi, use_up
+
+ALICE, BOB = {"Authorization": "Bearer sesame"}, {"Authorization": "Bearer other"}
+
+
+@pytest.mark.parametrize("api, rule, most_refused", [
+    (lambda: GitHub(20, 1), {}, 0),
+    (lambda: OpenAi(20, 20), {"retries": 3}, 1),
+    (lambda: Mute((20, 0.9)), {"quota": "20/s"}, 0),
+    (lambda: Mute((20, 0.9)), {"quota": "20/s", "per": "credential"}, 0),
+], ids=["window", "steady", "quota", "credential"])
+def test_three_daemons_keep_to_one_quota(fleet, http_origin, api, rule, most_refused):
+    proxies, origin = fleet(3, max_requests=8, **rule), http_origin(api())
+    use_up(proxies * 4, 60, lambda proxy, _: send(proxy, origin, "/r", ALICE).read_response())
+    assert origin.respond.refused <= most_refused
+
+
+@pytest.mark.parametrize("rule, respond, held_by", [
+    ({}, lambda: GitHub(1, 50), "announced_quota"),
+    ({}, lambda: lambda _: response(429, {"Retry-After": "50"}), "back_off"),
+    ({"rate": "1/min", "per": "credential"}, lambda: None, "rate"),
+], ids=["announced", "refused", "rate"])
+def test_a_new_member_learns_what_one_that_left_had_spent(fleet, headgate, redis, http_origin, rule,
+                                                          respond, held_by):
+    [first], origin = fleet(**rule), http_origin(respond())
+    send(first, origin, "/", ALICE).read_response()
+    first.stop()
+    second = headgate(first.config_path.read_text())
+    send(second, origin, "/", ALICE)
+    assert second.wait_status(origin.authority, held_by=held_by, queued=1)["held_for"] > 30
+    send(second, origin, "/", BOB).read_response()
+    assert len(origin.requests) == 2
+    assert "sesame" not in redis.ask("EVAL", "return cjson.encode(cmsgpack.unpack(redis.call("
+                                     "'HVALS', KEYS[1])[1]))", "1",
+                                     f"headgate:1:host:{origin.authority}#records")
+
+
+def test_abandoned_calls_keep_no_place_in_the_rate(fleet, http_origin):
+    proxies, origin = fleet(2, rate="30/min"), http_origin()
+    send(proxies[0], origin).read_response()
+    began = time.monotonic()
+    for proxy in proxies * 10:
+        with send(proxy, origin, "/abandoned"):
+            proxy.wait_status(origin.authority, queued=1, fleet_queued=1)
+        proxy.wait_idle()
+    left_at = time.monotonic() - began
+    assert send(proxies[1], origin).read_response().status == 200
+    assert time.monotonic() - began < left_at + 3
+
+
+@pytest.mark.parametrize("field, held_by", [("paid_at", "rate"), ("resume_at", "back_off")])
+def test_what_the_first_release_stored_is_obeyed(fleet, redis, http_origin, field, held_by):
+    [proxy], origin = fleet(rate="1/min"), http_origin()
+    store = f"""
+        local time = redis.call('TIME')
+        local now = time[1] * 1000000 + time[2]
+        local claim = {{held = 0, wanted = 0, queued = 0, limit = 5, interval = 60000000, burst = 1,
+            expires = now + 60000000, turn = 1}}
+        local gate = {{claims = {{old = claim}}, turns = 1, paid_at = 0, resume_at = 0,
+            on_trial = true}}
+        gate.{field} = now + 50000000
+        return redis.call('SET', KEYS[1], cmsgpack.pack(gate))"""
+    assert redis.ask("EVAL", store, "1", f"headgate:1:host:{origin.authority}") == "OK"
+    send(proxy, origin)
+    assert 30 < proxy.wait_status(origin.authority, held_by=held_by)["held_for"] <= 50
+
+
+def test_the_manuals_acl_is_enough(fleet, redis, http_origin):
+    acl = re.search(r"the ACL `(.*?)`", (ROOT / "docs/fleet.md").read_text())[1]
+    assert redis.ask("ACL", "SETUSER", "gate", "on", ">word", *acl.split()) == "OK"
+    proxies = fleet(2, url=f"redis://gate:word@127.0.0.1:{redis.port}/2", quota="1/100ms")
+    origin = http_origin()
+    for client in [send(proxy, origin) for proxy in proxies * 2]:
+        assert client.read_response().status == 200
+    assert not any("warning: fleet" in proxy.log for proxy in proxies)
