@@ -1,9 +1,8 @@
 #include "proxy/lifecycle.h"
 
-#include "base/descriptors.h"
 #include "inspect/choice.h"
-#include "tunnel/relay.h"
 #include "proxy/exchange.h"
+#include "tunnel/relay.h"
 
 #include <string.h>
 #include <utlist.h>
@@ -19,7 +18,8 @@ bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admiss
     proxy->generation = 1;
     if ((proxy->inbox = inbox_new(admission, loop)) &&
         (proxy->inbound = inbound_new(loop, &proxy->idlers, &exchange_events)) &&
-        (proxy->upstream = upstream_new(loop, config)) && (proxy->relays = relay_commons_new(loop))) {
+        (proxy->upstream = upstream_new(loop, config)) &&
+        (proxy->relays = relay_commons_new(loop))) {
         inbound_configure(proxy->inbound, config);
         return true;
     }
@@ -57,9 +57,6 @@ void proxy_adopt(struct proxy *proxy, int fd, const struct endpoint *client,
     idlers_make_way(&proxy->idlers);
     session_open(proxy, &(struct caller){.client = *client, .listener = *listener},
                  &(struct stream){.fd = fd});
-    /* The session has taken its own. */
-    descriptors_count(-1);
-    proxy_release(proxy);
 }
 
 static void abort_calls(struct proxy *proxy, const char *host, const struct fault *fault)

@@ -10,7 +10,7 @@ bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admiss
 void proxy_destroy(struct proxy *proxy);
 void proxy_configure(struct proxy *proxy, struct config *config);
 
-/* Serves a new client connection, and takes over one hold for it. */
+/* Serves a new client connection. */
 void proxy_adopt(struct proxy *proxy, int fd, const struct endpoint *client,
                  const struct endpoint *listener);
 

@@ -31,6 +31,10 @@ static const nanos LONG_SILENCE = 3 * SECOND;
 static const nanos TIME_TO_OBJECT = 5 * SECOND;
 static const nanos LAST_CHANCE = SECOND;
 
+enum {
+    LARGEST_SAYING = 2 * LARGEST_HELLO /* enough to judge any, with the headers of its records */
+};
+
 enum stage {
     REACHING,  /* an origin that nothing is known about, so that a failure can be told */
     LISTENING, /* for the client's hello */
@@ -178,6 +182,13 @@ static void fail(struct opening *opening, const struct fault *fault)
 
 static const struct fault client_left = {OUTCOME_CLIENT_LEFT, ""};
 
+/* Not during a mere dial, which is short. */
+static void hear_client(struct opening *opening)
+{
+    bool has_room = !opening->has_stopped_sending && buffer_size(&opening->said) <= LARGEST_SAYING;
+    loop_watch(loop_of(opening), &opening->client_watcher, has_room ? EV_READ : 0);
+}
+
 /* The origin. */
 
 static void on_dialled(void *owner, struct stream *stream, const struct fault *fault)
@@ -229,6 +240,8 @@ static bool reach_origin(struct opening *opening)
         start_dial(ticket);
     else if (state == TICKET_REFUSED)
         fail(opening, &fault);
+    else
+        hear_client(opening);
     return false;
 }
 
@@ -272,6 +285,7 @@ static void begin_listening(struct opening *opening)
     if (!answer(opening))
         return;
     opening->greeted_at = clock_now();
+    hear_client(opening);
     set_stage(opening, LISTENING);
 }
 
@@ -447,8 +461,7 @@ static void on_client_speaks(struct ev_loop *ev UNUSED, ev_io *watcher, int even
             return;
         }
         opening->has_stopped_sending = size == 0;
-        if (size == 0 || buffer_size(&opening->said) > 2 * LARGEST_HELLO)
-            loop_watch(loop_of(opening), watcher, 0);
+        hear_client(opening);
     }
     loop_defer(loop_of(opening), &opening->step);
 }
@@ -535,8 +548,7 @@ void opening_begin(struct proxy *proxy, const struct connect_request *request,
     memcpy(opening->via, request->via, via_size);
     *permit = (struct permit){.caller = *request->caller, .holder = opening};
     ticket_init(&permit->ticket, proxy, &permit->caller, "CONNECT", &permit_events);
-    ev_io_init(&opening->client_watcher, on_client_speaks, client->fd, EV_READ);
-    ev_io_start(proxy->loop->ev, &opening->client_watcher);
+    ev_io_init(&opening->client_watcher, on_client_speaks, client->fd, 0);
     ev_init(&opening->origin_watcher, on_origin_speaks);
     ev_init(&opening->silence, on_silence);
     ev_init(&opening->deadline, on_deadline);

@@ -1,7 +1,5 @@
 #include "service/listeners.h"
 
-#include "base/descriptors.h"
-#include "base/idlers.h"
 #include "base/log.h"
 #include "config/access.h"
 #include "service/socket.h"
@@ -14,15 +12,6 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#define SHORTAGE_PAUSE (20 * MILLISECOND)
-
-enum {
-    CLIENTS_PER_TURN = 64, /* then the loop's other work has its turn */
-    LONGEST_BACKLOG = 65536,
-    /* Connections that never stay idle for long must not keep everyone waiting. */
-    MOST_PAUSES = SHORTEST_IDLENESS / SHORTAGE_PAUSE + 2,
-};
-
 struct listener {
     struct listeners *owner;
     struct listening_socket socket;
@@ -30,71 +19,16 @@ struct listener {
     bool inherited;
     bool announced;
     bool wanted; /* by the staged settings */
-    ev_io readable;
+    struct entrance entrance;
     struct listener *prev, *next;
 };
 
-static void update_watchers(struct listeners *listeners)
+static void update_door(struct listeners *listeners)
 {
-    bool accepting =
-        !listeners->is_retired && !listeners->is_held && !ev_is_active(&listeners->shortage);
     struct listener *listener;
     DL_FOREACH (listeners->open, listener)
-        loop_watch(listeners->loop, &listener->readable, accepting ? EV_READ : 0);
-}
-
-static void on_pause_over(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
-{
-    update_watchers(CONTAINER_OF(timer, struct listeners, shortage));
-}
-
-/* The socket stays readable, so watching it would spin. */
-static void pause_accepting(struct listeners *listeners, int cause)
-{
-    static struct log_throttle throttle;
-    if (cause != EBUSY)
-        log_throttled(&throttle, LOG_WARNING, "new clients must wait: %s", strerror(cause));
-    loop_set_timer(listeners->loop, &listeners->shortage, SHORTAGE_PAUSE);
-    update_watchers(listeners);
-}
-
-/* Returns 0, or the errno value that says why no more can be accepted now. */
-static int accept_client(struct listener *listener)
-{
-    struct listeners *listeners = listener->owner;
-    if (pool_make_way(listeners->pool) && listeners->pauses < MOST_PAUSES && !listeners->is_retired)
-        return EBUSY;
-    if (descriptors_crowding() == DESCRIPTORS_GONE)
-        return EMFILE;
-
-    struct sockaddr_storage address;
-    socklen_t size = sizeof address;
-    int fd = accept4(listener->socket.fd, (struct sockaddr *)&address, &size,
-                     SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0)
-        return errno == ECONNABORTED ? 0 : errno;
-
-    struct endpoint client = {0};
-    endpoint_from_socket((struct sockaddr *)&address, &client);
-    pool_adopt(listeners->pool, fd, &client, &listener->socket.bound);
-    return 0;
-}
-
-static int accept_clients(struct listener *listener, unsigned most)
-{
-    int cause = 0;
-    for (unsigned i = 0; i < most && cause == 0; i++)
-        cause = accept_client(listener);
-    return cause == EAGAIN ? 0 : cause;
-}
-
-static void on_readable(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
-{
-    struct listener *listener = CONTAINER_OF(watcher, struct listener, readable);
-    int cause = accept_clients(listener, CLIENTS_PER_TURN);
-    listener->owner->pauses = cause == EBUSY ? listener->owner->pauses + 1 : 0;
-    if (cause != 0)
-        pause_accepting(listener->owner, cause);
+        door_set(pool_door(listeners->pool), &listener->entrance,
+                 !listeners->is_retired && !listeners->is_held);
 }
 
 /* Closes the socket if it fails. */
@@ -109,28 +43,27 @@ static struct listener *listener_new(struct listeners *listeners,
         return NULL;
     }
     *listener = (struct listener){.owner = listeners, .socket = *socket, .asked = socket->bound};
-    ev_io_init(&listener->readable, on_readable, socket->fd, EV_READ);
+    listener->entrance = (struct entrance){.fd = socket->fd, .bound = socket->bound};
     return listener;
 }
 
 static void listener_free(struct listener **list, struct listener *listener)
 {
     DL_DELETE(*list, listener);
-    loop_watch(listener->owner->loop, &listener->readable, 0);
+    door_set(pool_door(listener->owner->pool), &listener->entrance, false);
     close(listener->socket.fd);
     free(listener);
 }
 
 static void listener_retire(struct listener *listener)
 {
-    accept_clients(listener, LONGEST_BACKLOG);
+    pool_accept_backlog(listener->owner->pool, &listener->entrance);
     listener_free(&listener->owner->open, listener);
 }
 
-void listeners_init(struct listeners *listeners, struct loop *loop, struct pool *pool)
+void listeners_init(struct listeners *listeners, struct pool *pool)
 {
-    *listeners = (struct listeners){.loop = loop, .pool = pool};
-    ev_init(&listeners->shortage, on_pause_over);
+    *listeners = (struct listeners){.pool = pool};
 }
 
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error)
@@ -284,7 +217,7 @@ void listeners_commit(struct listeners *listeners)
         if (!listener->announced)
             announce(listener);
     }
-    update_watchers(listeners);
+    update_door(listeners);
 }
 
 void listeners_roll_back(struct listeners *listeners)
@@ -296,15 +229,13 @@ void listeners_roll_back(struct listeners *listeners)
 void listeners_hold(struct listeners *listeners, bool held)
 {
     listeners->is_held = held;
-    update_watchers(listeners);
+    update_door(listeners);
 }
 
-/* An inherited socket lives on in the manager, so closing it would not take it out of the epoll
- * set: libev would get events for a descriptor whose number a worker may have reused. */
 void listeners_retire(struct listeners *listeners)
 {
     listeners->is_retired = true;
-    update_watchers(listeners);
+    update_door(listeners);
     struct listener *listener;
     struct listener *next;
     DL_FOREACH_SAFE (listeners->open, listener, next) {
@@ -317,7 +248,6 @@ void listeners_close(struct listeners *listeners)
 {
     while (listeners->open)
         listener_free(&listeners->open, listeners->open);
-    ev_timer_stop(listeners->loop->ev, &listeners->shortage);
 }
 
 const struct endpoint *listeners_first(const struct listeners *listeners)

@@ -1,19 +1,16 @@
-/* The listening sockets, bound here or inherited, and the accepting of clients from them. */
+/* The listening sockets, bound here or inherited. */
 #pragma once
 
 #include "worker/pool.h"
 
 struct listeners {
-    struct loop *loop;
     struct pool *pool;
     struct listener *open;
     struct listener *staged;
     bool is_held, is_retired;
-    ev_timer shortage; /* active while clients wait for descriptors */
-    unsigned pauses;   /* in a row, for idle connections to make way */
 };
 
-void listeners_init(struct listeners *listeners, struct loop *loop, struct pool *pool);
+void listeners_init(struct listeners *listeners, struct pool *pool);
 
 /* Takes over `count` sockets from the service manager. They stay open whatever a reload says. */
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error);

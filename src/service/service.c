@@ -290,7 +290,7 @@ static struct service *service_new(struct loop *loop, struct config *config,
         service->fleet = fleet_join(loop, service->admission, config);
     if (service->admission && service->issuer && (service->fleet || !config->fleet.url))
         service->pool = pool_new(loop, service->admission, service->issuer, config);
-    listeners_init(&service->listeners, loop, service->pool);
+    listeners_init(&service->listeners, service->pool);
     if (service->pool)
         return service;
     service_free(service);

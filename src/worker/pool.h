@@ -7,6 +7,7 @@
 #include "base/loop.h"
 #include "config/config.h"
 #include "dispatch/admission.h"
+#include "worker/door.h"
 
 struct issuer;
 struct pool;
@@ -22,14 +23,10 @@ void pool_free(struct pool *pool);
 
 void pool_configure(struct pool *pool, struct config *config);
 
-/* Takes over a non-blocking socket that was accepted on the listener bound to `listener`, and
- * counts it against the descriptor budget. */
-void pool_adopt(struct pool *pool, int fd, const struct endpoint *client,
-                const struct endpoint *listener);
-
-/* If descriptors are running short, has idle connections closed. Returns whether new clients had
- * better wait a moment for that. */
-bool pool_make_way(struct pool *pool);
+/* Clients are accepted from the entrances that are open in it. */
+struct door *pool_door(struct pool *pool);
+/* Accepts those that wait at an entrance that is about to be closed for good. */
+void pool_accept_backlog(struct pool *pool, const struct entrance *entrance);
 
 /* Ends the waiting and running calls of one host, or with NULL of all. */
 void pool_cancel(struct pool *pool, const char *host);

@@ -1,7 +1,9 @@
 #include "worker/worker.h"
 
+#include "base/descriptors.h"
 #include "base/thread.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,10 +21,7 @@ struct letter {
     struct task task;
     struct proxy *proxy;
     union {
-        struct {
-            int fd;
-            struct endpoint client, listener;
-        };
+        struct arrival arrival;
         struct config *config;
         char host[AUTHORITY_TEXT_SIZE]; /* empty for every host */
     };
@@ -39,19 +38,20 @@ static struct letter *new_letter(struct worker *worker, void (*run)(struct task 
 static void adopt(struct task *task)
 {
     struct letter *letter = CONTAINER_OF(task, struct letter, task);
-    proxy_adopt(letter->proxy, letter->fd, &letter->client, &letter->listener);
+    const struct arrival *arrival = &letter->arrival;
+    proxy_adopt(letter->proxy, arrival->fd, &arrival->client, &arrival->listener);
+    /* Its session has taken its own. */
+    descriptors_count(-1);
+    proxy_release(letter->proxy);
     free(letter);
 }
 
-bool worker_adopt(struct worker *worker, int fd, const struct endpoint *client,
-                  const struct endpoint *listener)
+bool worker_adopt(struct worker *worker, const struct arrival *arrival)
 {
     struct letter *letter = new_letter(worker, adopt);
     if (!letter)
         return false;
-    letter->fd = fd;
-    letter->client = *client;
-    letter->listener = *listener;
+    letter->arrival = *arrival;
     /* Not earlier: only the worker may give a hold back, since it may be the last. */
     proxy_hold(&worker->proxy);
     loop_post(&worker->loop, &letter->task);
@@ -93,6 +93,55 @@ bool worker_cancel(struct worker *worker, const char *host)
     return true;
 }
 
+static bool is_busy(const struct worker *worker, pthread_t thread, struct load *load)
+{
+    nanos now = clock_now();
+    clockid_t clock = 0;
+    if (now - load->sampled_at >= LOAD_SAMPLE && pthread_getcpuclockid(thread, &clock) == 0) {
+        nanos cpu = clock_read(clock);
+        load->was_busy =
+            (cpu - load->cpu_at_sample) / BUSY_PERCENT > (now - load->sampled_at) / 100;
+        load->cpu_at_sample = cpu;
+        load->sampled_at = now;
+    }
+    return load->was_busy || worker->proxy.users >= BUSY_USERS;
+}
+
+static void give_door_back(struct worker *worker)
+{
+    if (!ev_is_active(&worker->door_watcher))
+        return;
+    ev_io_stop(worker->loop.ev, &worker->door_watcher);
+    loop_post(worker->main_loop, &worker->tell_door_back);
+}
+
+static bool may_keep_door(struct worker *worker)
+{
+    return !worker->proxy.draining && descriptors_crowding() == DESCRIPTORS_PLENTY &&
+           (worker->is_alone || !is_busy(worker, pthread_self(), &worker->own_load));
+}
+
+static void on_door(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
+{
+    struct worker *worker = CONTAINER_OF(watcher, struct worker, door_watcher);
+    struct arrival arrival;
+    int cause = 0;
+    for (unsigned i = 0; i < CLIENTS_AT_ONCE && cause == 0; i++) {
+        cause = may_keep_door(worker) ? door_accept(worker->door, &arrival) : EBUSY;
+        if (cause == 0)
+            proxy_adopt(&worker->proxy, arrival.fd, &arrival.client, &arrival.listener);
+    }
+    if (cause != 0 && cause != EAGAIN)
+        give_door_back(worker);
+}
+
+static void take_door(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, take_door);
+    ev_io_init(&worker->door_watcher, on_door, worker->door->fd, EV_READ);
+    ev_io_start(worker->loop.ev, &worker->door_watcher);
+}
+
 static void on_unused(struct task *task)
 {
     struct worker *worker = CONTAINER_OF(task, struct worker, on_unused);
@@ -102,8 +151,10 @@ static void on_unused(struct task *task)
 static void on_unused_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct worker *worker = CONTAINER_OF(timer, struct worker, unused_timer);
-    if (worker->proxy.users == 0)
-        loop_post(worker->main_loop, &worker->tell_unused);
+    if (worker->proxy.users > 0)
+        return;
+    give_door_back(worker);
+    loop_post(worker->main_loop, &worker->tell_unused);
 }
 
 static void drain(struct task *task)
@@ -139,6 +190,12 @@ static void tell_unused(struct task *task)
     worker->events->on_unused(worker);
 }
 
+static void tell_door_back(struct task *task)
+{
+    struct worker *worker = CONTAINER_OF(task, struct worker, tell_door_back);
+    worker->events->on_door_back(worker);
+}
+
 static void tell_exit(struct task *task)
 {
     struct worker *worker = CONTAINER_OF(task, struct worker, tell_exit);
@@ -167,7 +224,10 @@ struct worker *worker_start(struct loop *main_loop, struct admission *admission,
     *worker = (struct worker){
         .main_loop = main_loop,
         .events = events,
-        .sampled_at = clock_now(),
+        .load.sampled_at = clock_now(),
+        .own_load.sampled_at = clock_now(),
+        .tell_door_back.run = tell_door_back,
+        .take_door.run = take_door,
         .tell_unused.run = tell_unused,
         .tell_exit.run = tell_exit,
         .on_unused.run = on_unused,
@@ -221,17 +281,14 @@ void worker_retire(struct worker *worker)
 
 bool worker_is_busy(struct worker *worker)
 {
-    nanos now = clock_now();
-    clockid_t clock = 0;
-    if (now - worker->sampled_at >= LOAD_SAMPLE &&
-        pthread_getcpuclockid(worker->thread, &clock) == 0) {
-        nanos cpu = clock_read(clock);
-        worker->was_busy =
-            (cpu - worker->cpu_at_sample) / BUSY_PERCENT > (now - worker->sampled_at) / 100;
-        worker->cpu_at_sample = cpu;
-        worker->sampled_at = now;
-    }
-    return worker->was_busy || worker->proxy.users >= BUSY_USERS;
+    return is_busy(worker, worker->thread, &worker->load);
+}
+
+void worker_lend_door(struct worker *worker, struct door *door, bool is_alone)
+{
+    worker->door = door;
+    worker->is_alone = is_alone;
+    loop_post(&worker->loop, &worker->take_door);
 }
 
 bool worker_ping(struct worker *worker)
