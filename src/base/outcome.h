@@ -1,7 +1,6 @@
 /* Every way in which a call can end. */
 #pragma once
 
-#include "base/clock.h"
 #include "base/common.h"
 
 /* The constant, its name in logs and metrics, the status sent, and the RFC 9209 error type. */
@@ -48,13 +47,6 @@ struct outcome_info {
 };
 
 extern const struct outcome_info outcomes[OUTCOME_COUNT];
-
-/* For a call that ends in the queue, after so long there. A client that sends and closes in one go
- * has waited for nothing. */
-static inline bool client_gave_up(enum outcome outcome, nanos waited)
-{
-    return outcome == OUTCOME_CLIENT_LEFT && waited >= MILLISECOND;
-}
 
 /* An outcome with its cause in words, which quote no path, query or field value. */
 struct fault {

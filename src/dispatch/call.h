@@ -49,6 +49,7 @@ struct call {
     const struct endpoint *client;
     struct inbox *inbox;
     void (*start)(struct call *call); /* run by the inbox's loop if the call had to wait */
+    bool gave_up; /* set before it is finished: its client would wait no longer */
 
     /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
     enum call_state state;
@@ -58,7 +59,6 @@ struct call {
     bool has_drawn;           /* on allowances, which have yet to hear of its end */
     bool is_timed;            /* one of them wants to know when it is sent */
     bool is_leased;           /* it started on one of the fleet's permits */
-    bool gave_up;             /* it finished because its client would wait no longer */
     unsigned refusals;        /* by the origin, of all its attempts */
     unsigned retries;         /* that its host's rule allows */
     unsigned released_before; /* its gate's count when it started */

@@ -219,8 +219,6 @@ static void let_go(struct dispatcher *dispatcher, struct call *call, enum outcom
 {
     struct host_history *history = &call->host->history;
     bool failed = outcomes[outcome].status != 0;
-    call->gave_up =
-        call->state == CALL_QUEUED && client_gave_up(outcome, dispatcher->now - call->since);
     history->finished +=
         call->ask.kind == CALL_DIAL ? failed || call->gave_up : !call->ask.under_way;
     history->errors += failed;

@@ -124,7 +124,7 @@ static enum ticket_state submit(struct ticket *ticket, enum call_kind kind, cons
     call->ask.kind = kind;
     call->ask.may_wait = kind != CALL_REQUEST || !descriptors_are_short();
     ticket->wait = ticket->upstream_time = 0;
-    ticket->started = false;
+    ticket->started = call->gave_up = false;
 
     struct dispatcher *dispatcher = admission_lock(ticket->proxy->admission);
     enum submission submission =
@@ -221,6 +221,9 @@ void ticket_finish(struct ticket *ticket, enum outcome outcome)
 {
     if (!ticket_is_live(ticket))
         return;
+    /* A client that sends and closes in one go has waited for nothing. */
+    ticket->call.gave_up = outcome == OUTCOME_CLIENT_LEFT && ticket_waits(ticket) &&
+                           clock_now() - ticket->since >= MILLISECOND;
     set_state(ticket, TICKET_IDLE);
     hold_descriptors(ticket, false);
     finish_call(ticket, outcome);

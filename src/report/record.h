@@ -14,7 +14,7 @@ struct call_record {
     unsigned status; /* as sent to the client; 0 if none was */
     enum outcome outcome;
     bool started;      /* it was admitted */
-    bool gave_up;      /* see client_gave_up */
+    bool gave_up;      /* its client left while it waited */
     unsigned refusals; /* by the origin, those that were retried included */
     uint64_t bytes_up, bytes_down;
     nanos wait, upstream_time;

@@ -4,13 +4,25 @@ import json
 import re
 import threading
 
-from harness import in_background, request, wait_until
+from harness import in_background, request, response, wait_until
 
 
 def get(proxy, origin, path="/", listener=0, **options):
     """Sends a request on a new connection, and returns that."""
     message = request("GET", origin.url(path), {"Host": origin.authority}, **options)
     return proxy.connect(listener).send(message)
+
+
+def get_with_key(proxy, origin, key):
+    fields = {"Host": origin.authority, "Authorization": f"Bearer SECRET {key}"}
+    return proxy.connect().send(request("GET", origin.url(), fields))
+
+
+def announcing(request):
+    """An origin's answer, with as much left of its quota as the request's key says."""
+    return response(200, {"X-RateLimit-Limit": "5000", "X-RateLimit-Reset": "600",
+                          "X-RateLimit-Remaining": request.get("Authorization").split()[-1],
+                          "X-RateLimit-Resource": "core"})
 
 
 def line_up(proxy, origin, count):

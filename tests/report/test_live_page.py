@@ -8,7 +8,7 @@ import time
 import pytest
 from browser import Browser
 from harness import free_port, request, response, wait_until
-from observing import Load, get, line_up, statuses, succeeds, table
+from observing import Load, announcing, get, get_with_key, line_up, statuses, succeeds, table
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">'&amp;</td><script>"
 
@@ -103,6 +103,14 @@ def test_troubled_hosts_come_first_with_the_reason(browser, headgate, http_origi
     browser.open(proxy.url)
     browser.wait_for("connect_failed, the connection was refused")
     assert column(browser, "host") == ["dead.test", "busy.test"]
+
+
+def test_a_quota_is_shown_without_its_credential(browser, headgate, http_origin):
+    proxy = headgate()
+    assert statuses([get_with_key(proxy, http_origin(announcing), "4321")]) == [200]
+    browser.open(proxy.url)
+    browser.wait_for("Quota of requests, bucket core, credential 1: 4,321 of 5,000 left, full in ")
+    assert "SECRET" not in browser.evaluate("document.documentElement.outerHTML")
 
 
 def test_a_multiplexed_host_is_marked_with_what_to_do(browser, headgate, tls_origin, ca):

@@ -3,7 +3,7 @@
 import re
 
 from harness import free_port, request, response, wait_until
-from observing import get, line_up, metrics, statuses, succeeds, table
+from observing import announcing, get, get_with_key, line_up, metrics, statuses, succeeds, table
 
 
 def refusing(status=429, **fields):
@@ -129,3 +129,45 @@ def test_the_summary_gives_advice_on_multiplexing_that_works(cli, tls_origin, ca
     result = cli("run", "--inspect", *curl)
     assert result.returncode == 0 and "multiplexed" not in result.stderr
     assert origin.take_counts()["peak"] <= 5
+
+
+def test_a_batch_that_times_out_at_once_has_given_up(headgate, http_origin):
+    """The ends of the running calls admit others, whose clients have left too."""
+    proxy, origin = headgate(), http_origin(held=True)
+    running, waiting = line_up(proxy, origin, 5), line_up(proxy, origin, 10)
+    assert waiting[-1].is_silent(0.02)
+    with proxy.frozen():
+        for wire in running + waiting:
+            wire.close()
+    assert proxy.wait_status(origin.authority, finished=15)["gave_up"] == 10
+
+
+def test_a_pause_is_logged_with_its_cause(headgate, http_origin):
+    proxy, origin = headgate(), http_origin(refusing(Retry_After="30"))
+    assert statuses([get(proxy, origin)]) == [429]
+    proxy.wait_log(f"warning: {origin.authority}: a pause of 30.0s begins for all calls: "
+                   "the origin answered 429 and asked for a wait")
+
+
+def test_short_pauses_are_no_warning_and_do_not_flood_the_log(headgate, http_origin):
+    proxy, origin = headgate(), http_origin(refusing(Retry_After="0.01"))
+    for _ in range(10):
+        assert statuses([get(proxy, origin)]) == [429]
+    proxy.stop()
+    assert proxy.log.count("a pause of") == 1 and "warning" not in proxy.log
+
+
+def test_quotas_are_shown_for_each_credential_without_its_value(headgate, http_origin):
+    proxy, origin = headgate(), http_origin(announcing)
+    for key in ("4000", "17"):
+        assert statuses([get_with_key(proxy, origin, key)]) == [200]
+
+    quotas = proxy.host_status(origin.authority)["quotas"]
+    assert [(quota["level"], quota["size"], quota["bucket"], quota["credential"])
+            for quota in quotas] == [(17, 5000, "core", 2), (4000, 5000, "core", 1)]
+    assert all(580 < quota["reset"] <= 602 for quota in quotas)
+    text = succeeds(proxy, "status")
+    row = table(text, "QUOTA")[0]
+    assert (row["LEFT"], row["SIZE"], row["QUOTA"]) == (
+        "17", "5000", "requests, bucket core, credential 2")
+    assert "SECRET" not in text + proxy.page("/status").text + proxy.log
