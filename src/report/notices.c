@@ -73,10 +73,12 @@ static struct cell describe_cause(const struct pause_record *pause)
 
 void report_pause(const struct pause_record *pause)
 {
+    static struct topic spent_quotas = TOPIC(LOG_INFO);
     static struct topic short_ones = TOPIC(LOG_INFO);
     static struct topic long_ones = TOPIC(LOG_WARNING);
     struct cell text =
         cell_printf("a pause of %s begins for %s: %s", cell_duration(pause->length).text,
                     describe_scope(pause).text, describe_cause(pause).text);
-    notice(pause->length < LONG_PAUSE ? &short_ones : &long_ones, pause->host, text.text);
+    struct topic *refusals = pause->length < LONG_PAUSE ? &short_ones : &long_ones;
+    notice(pause->status ? refusals : &spent_quotas, pause->host, text.text);
 }

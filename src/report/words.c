@@ -48,7 +48,7 @@ struct cell words_hold(const struct host_snapshot *host)
 
 struct cell words_quota(const struct quota_snapshot *quota)
 {
-    struct cell words = cell_printf("%s", quota->unit);
+    struct cell words = cell_printf("%s%s", quota->unit, quota->announced ? "" : " (configured)");
     if (quota->bucket[0])
         words = cell_printf("%s, bucket %s", words.text, cell_text(quota->bucket).text);
     if (quota->credential)

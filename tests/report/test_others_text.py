@@ -5,8 +5,8 @@ import random
 import re
 import subprocess
 
-from harness import request, wait_until
-from observing import line_up, logged, succeeds
+from harness import request, response, wait_until
+from observing import get_with_key, line_up, logged, succeeds
 
 HOSTILE = [b"<script>", b"\"'\\", b"\x1b[2J", b"\x7f\x01", b"\xff\xfe", b"\xc0\xaf", b"\xc2\x9b",
            b"\xed\xa0\x80", "\u202e\u2028".encode(), "é☃".encode(), b"%0a%22%1b", b"%s%n"]
@@ -49,6 +49,20 @@ def test_hostile_names_and_paths_stay_text(network, headgate, http_origin, new_h
         assert not CONTROLS.search(output)
     paths = {json.loads(line)["path"] for line in log.read_text().splitlines()}
     assert {"/x<script>", "/x\"'\\", r"/x\xff\xfe", "/xé☃", "/x%0a%22%1b", "/x%s%n"} <= paths
+
+
+def test_hostile_names_of_buckets_stay_text(headgate, http_origin, new_home):
+    log = new_home() / "access.log"
+    proxy = headgate(access_log=log)
+    for piece in HOSTILE:
+        fields = (b"\r\nX-RateLimit-Limit: 9\r\nX-RateLimit-Remaining: 0\r\nX-RateLimit-Reset: 30"
+                  b"\r\nX-RateLimit-Resource: b" + piece * 30 + b"\r\n")
+        answer = response().replace(b"\r\n", fields, 1)
+        get_with_key(proxy, http_origin(lambda request: answer), "1").read_response()
+    proxy.wait_log("begins for the bucket b")
+    assert any(host.get("quotas") for host in proxy.status()["hosts"])
+    for output in all_output(proxy, log):
+        assert not CONTROLS.search(output)
 
 
 def test_any_path_makes_one_line_of_json(headgate, http_origin, new_home):

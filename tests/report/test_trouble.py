@@ -157,6 +157,16 @@ def test_short_pauses_are_no_warning_and_do_not_flood_the_log(headgate, http_ori
     assert proxy.log.count("a pause of") == 1 and "warning" not in proxy.log
 
 
+def test_a_spent_quota_is_logged_but_is_no_trouble(headgate, http_origin):
+    proxy, origin = headgate(hosts=[{"match": "*", "quota": ["9/h"]}]), http_origin(announcing)
+    assert statuses([get_with_key(proxy, origin, "0")]) == [200]
+    proxy.wait_log("begins for the bucket core: the quota is spent")
+    text = succeeds(proxy, "status")
+    assert [(row["LEFT"], row["QUOTA"]) for row in table(text, "QUOTA")] == [
+        ("0", "requests, bucket core, credential 1"), ("8", "requests (configured)")]
+    assert "TROUBLE" not in text and "warning" not in proxy.log
+
+
 def test_quotas_are_shown_for_each_credential_without_its_value(headgate, http_origin):
     proxy, origin = headgate(), http_origin(announcing)
     for key in ("4000", "17"):
