@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 from .message import request
@@ -151,7 +152,10 @@ class Proxy:
     def libcurl(self):
         """The release that it has loaded, such as (8, 5)."""
         path = re.search(r"/\S*libcurl\S*", Path(f"/proc/{self.pid}/maps").read_text())[0]
-        return tuple(map(int, re.search(rb"libcurl/(\d+)\.(\d+)", Path(path).read_bytes()).groups()))
+        ask = "from ctypes import *; from sys import argv; " \
+              "print(CFUNCTYPE(c_char_p)(('curl_version', CDLL(argv[1])))())"
+        text = subprocess.check_output([sys.executable, "-c", ask, path], text=True)
+        return tuple(map(int, re.search(r"libcurl/(\d+)\.(\d+)", text).groups()))
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.pid}/fd"))
