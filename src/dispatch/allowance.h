@@ -18,7 +18,7 @@ struct allowance {
 };
 
 /* How a record, which is allowances as JSON, relates to this daemon. */
-struct source {
+struct provenance {
     nanos now;
     nanos shift;     /* its times less the dispatcher's */
     uint32_t member; /* of the fleet that wrote it; 0 if the writer's calls have all ended */
@@ -45,7 +45,7 @@ struct allowance_kind {
 
     /* Merging keeps the stricter of two states, so a record may come twice or out of order. */
     json_t *(*save)(const struct allowance *allowance, nanos shift);
-    void (*merge)(struct allowance *allowance, json_t *saved, const struct source *source);
+    void (*merge)(struct allowance *allowance, json_t *saved, const struct provenance *from);
     void (*destroy)(struct allowance *allowance);
 };
 
@@ -72,9 +72,9 @@ static inline int64_t saved_number(const json_t *number, int64_t most)
     return MAX(0, MIN(json_integer_value(number), most));
 }
 
-static inline nanos saved_time(const json_t *number, const struct source *source)
+static inline nanos saved_time(const json_t *number, const struct provenance *from)
 {
-    return saved_number(number, NEVER / 2) - source->shift;
+    return saved_number(number, NEVER / 2) - from->shift;
 }
 
 static inline json_int_t time_to_save(nanos time, nanos shift)

@@ -142,12 +142,12 @@ json_t *allowances_save(const struct allowances *list, nanos shift)
     return saved;
 }
 
-void allowances_merge(struct allowances *list, json_t *saved, const struct source *source)
+void allowances_merge(struct allowances *list, json_t *saved, const struct provenance *from)
 {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         json_t *part = json_object_get(saved, kinds[i]->name);
         struct allowance *allowance = part ? allowances_get(list, kinds[i]) : NULL;
         if (allowance)
-            kinds[i]->merge(allowance, part, source);
+            kinds[i]->merge(allowance, part, from);
     }
 }

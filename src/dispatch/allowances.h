@@ -30,7 +30,7 @@ nanos allowances_whole_at(const struct allowances *list);
 size_t allowances_show(const struct allowances *list, struct quota_snapshot into[MOST_SHOWN],
                        nanos now);
 json_t *allowances_save(const struct allowances *list, nanos shift);
-void allowances_merge(struct allowances *list, json_t *saved, const struct source *source);
+void allowances_merge(struct allowances *list, json_t *saved, const struct provenance *from);
 
 /* When its pause ends; 0 if it has had none. */
 nanos allowances_resume_at(const struct allowances *list);

@@ -204,16 +204,16 @@ static void note_load(struct announced *announced, struct load load, nanos now)
     }
 }
 
-static void merge(struct allowance *allowance, json_t *saved, const struct source *source)
+static void merge(struct allowance *allowance, json_t *saved, const struct provenance *from)
 {
     struct announced *announced = (struct announced *)allowance;
     struct load load = {
-        .member = source->member,
+        .member = from->member,
         .calls = (unsigned)saved_number(json_object_get(saved, "calls"), INT_MAX),
         .bytes = (uint64_t)saved_number(json_object_get(saved, "bytes"), INT64_MAX),
-        .expires_at = source->now + source->lease,
+        .expires_at = from->now + from->lease,
     };
-    nanos tried_at = saved_time(json_object_get(saved, "tried_at"), source);
+    nanos tried_at = saved_time(json_object_get(saved, "tried_at"), from);
     if (tried_at > announced->tried_at || !announced->meter_count) {
         announced->tried_at = tried_at;
         announced->usual_size =
@@ -222,16 +222,16 @@ static void merge(struct allowance *allowance, json_t *saved, const struct sourc
     const json_t *meters = json_object_get(saved, "meters");
     for (size_t i = 0; i < json_array_size(meters); i++) {
         struct meter other;
-        struct meter *meter = meter_load(&other, json_array_get(meters, i), source)
+        struct meter *meter = meter_load(&other, json_array_get(meters, i), from)
                                   ? get_meter(announced, other.id)
                                   : NULL;
-        if (meter && !source->member)
-            meter_charge(&other, weigh(announced, load.calls, load.bytes), source->now);
+        if (meter && !from->member)
+            meter_charge(&other, weigh(announced, load.calls, load.bytes), from->now);
         if (meter)
-            meter_merge(meter, &other, source->now);
+            meter_merge(meter, &other, from->now);
     }
-    if (source->member)
-        note_load(announced, load, source->now);
+    if (from->member)
+        note_load(announced, load, from->now);
 }
 
 static void destroy(struct allowance *allowance)

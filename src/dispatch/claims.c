@@ -58,17 +58,17 @@ json_t *dispatcher_publish(struct dispatcher *dispatcher, const struct gate_name
         return NULL;
     json_t *records = json_array();
     records_take(gate, NEWS_FOR_FLEET, all,
-                 &(struct source){.now = dispatcher->now, .shift = shift}, records);
+                 &(struct provenance){.now = dispatcher->now, .shift = shift}, records);
     return records;
 }
 
 void dispatcher_merge(struct dispatcher *dispatcher, const struct gate_name *name, json_t *record,
-                      struct source source)
+                      struct provenance from)
 {
     struct gate *gate = find_shared(dispatcher, name);
-    source.now = dispatcher->now;
+    from.now = dispatcher->now;
     if (gate)
-        records_merge(dispatcher, gate, record, &source);
+        records_merge(dispatcher, gate, record, &from);
 }
 
 void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,

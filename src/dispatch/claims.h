@@ -14,6 +14,6 @@ json_t *dispatcher_publish(struct dispatcher *dispatcher, const struct gate_name
 
 /* The other members' records go before the grant that they came with. */
 void dispatcher_merge(struct dispatcher *dispatcher, const struct gate_name *name, json_t *record,
-                      struct source source);
+                      struct provenance from);
 void dispatcher_grant(struct dispatcher *dispatcher, const struct gate_name *name,
                       const struct grant *grant);

@@ -251,9 +251,9 @@ json_t *credential_save(const struct credential *credential, nanos shift)
                      "routes", routes);
 }
 
-void credential_merge(struct credential *credential, json_t *saved, const struct source *source)
+void credential_merge(struct credential *credential, json_t *saved, const struct provenance *from)
 {
-    allowances_merge(&credential->own.allowances, json_object_get(saved, "allowances"), source);
+    allowances_merge(&credential->own.allowances, json_object_get(saved, "allowances"), from);
     size_t i;
     json_t *part;
     json_array_foreach(json_object_get(saved, "buckets"), i, part)
@@ -263,14 +263,14 @@ void credential_merge(struct credential *credential, json_t *saved, const struct
         struct scope *bucket =
             id > UNKNOWN_ROUTES && name ? get_bucket(credential, id, name) : NULL;
         if (bucket)
-            allowances_merge(&bucket->allowances, json_object_get(part, "allowances"), source);
+            allowances_merge(&bucket->allowances, json_object_get(part, "allowances"), from);
     }
     json_array_foreach(json_object_get(saved, "routes"), i, part)
     {
         struct route_note *note =
             get_route(credential, (uint32_t)saved_number(json_array_get(part, 0), UINT32_MAX));
         uint32_t bucket = (uint32_t)saved_number(json_array_get(part, 1), UINT32_MAX);
-        nanos seen_at = saved_time(json_array_get(part, 2), source);
+        nanos seen_at = saved_time(json_array_get(part, 2), from);
         if (note && (!note->buckets[0] || (bucket && seen_at > note->seen_at[0])))
             note_route(note, bucket, seen_at);
     }

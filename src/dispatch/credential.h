@@ -51,7 +51,7 @@ struct credential {
     unsigned bucket_count, route_count;
     struct last_pause last_pause;
 
-    /* For credentials.c. */
+    /* For credential_table.c. */
     unsigned users, counted_parts;
     uint8_t news;
     struct heap_node unused;
@@ -75,4 +75,4 @@ struct scope *credential_learn(struct credential *credential, const struct call 
 void call_set_bucket(struct call *call, struct scope *bucket);
 
 json_t *credential_save(const struct credential *credential, nanos shift);
-void credential_merge(struct credential *credential, json_t *saved, const struct source *source);
+void credential_merge(struct credential *credential, json_t *saved, const struct provenance *from);

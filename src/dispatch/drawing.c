@@ -8,8 +8,8 @@ struct credential *drawing_credential(struct dispatcher *dispatcher, struct call
     struct gate *gate = call->host->gate;
     add |= gate->per_credential != NULL;
     if (!call->credential && (add || gate->credentials))
-        call->credential = credentials_get(&dispatcher->hosts.credentials, gate,
-                                           call->ask.credential, add, dispatcher->now);
+        call->credential = credential_table_get(&dispatcher->hosts.credentials, gate,
+                                                call->ask.credential, add, dispatcher->now);
     return call->credential;
 }
 
@@ -18,7 +18,7 @@ void drawing_let_go(struct dispatcher *dispatcher, struct call *call)
     if (!call->credential)
         return;
     call_set_bucket(call, NULL);
-    credentials_put(&dispatcher->hosts.credentials, call->credential);
+    credential_table_put(&dispatcher->hosts.credentials, call->credential);
     call->credential = NULL;
 }
 

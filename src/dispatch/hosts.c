@@ -29,7 +29,7 @@ void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential
                        nanos now)
 {
     if (credential)
-        credentials_note_change(credential);
+        credential_table_note_change(credential);
     else
         gate->news = NEWS_FOR_FILE | NEWS_FOR_FLEET;
     if (!gate->unsaved.prev && (credential ? credential_whole_at(credential)
@@ -90,7 +90,7 @@ static void free_gate(struct hosts *hosts, struct gate *gate)
     gate_move(gate, NULL, 0);
     hosts_mark_changed(hosts, gate, false);
     leave_unsaved(hosts, gate);
-    credentials_forget_all_of(&hosts->credentials, gate);
+    credential_table_forget_all_of(&hosts->credentials, gate);
     allowances_clear(&gate->allowances);
     free(gate->per_credential);
     HASH_DEL(hosts->gates[gate->is_group], gate);
@@ -116,7 +116,7 @@ static struct gate *attach(struct hosts *hosts, struct host *host, nanos now)
     if (!gate->hosts) {
         bool is_set = gate_configure(gate, &policy, hosts->fleet, now);
         for (struct credential *each = gate->credentials; each; each = each->next)
-            is_set &= credentials_configure(each, now);
+            is_set &= credential_table_configure(each, now);
         if (!is_set && !host->gate) {
             hosts_put_gate(hosts, gate);
             return NULL;
@@ -187,7 +187,7 @@ void hosts_forget_idle(struct hosts *hosts, nanos now)
         free_host(hosts, hosts->idle);
     forget_paid_gates(hosts, now);
     if (hosts->credentials.by_key)
-        credentials_forget_whole(&hosts->credentials, now);
+        credential_table_forget_whole(&hosts->credentials, now);
 }
 
 void hosts_destroy(struct hosts *hosts)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "dispatch/credentials.h"
+#include "dispatch/credential_table.h"
 
 #define IDLE_HOST_LIFE (600 * SECOND)
 
@@ -56,7 +56,7 @@ struct hosts {
     struct heap owing;    /* gates without hosts, by when they owe nothing more */
     struct gate *changed; /* shared gates whose claims may have changed */
     struct gate *unsaved; /* gates with news for the state file */
-    struct credentials credentials;
+    struct credential_table credentials;
 };
 
 /* No call may be live. */

@@ -8,7 +8,7 @@ libheadgate_a_SOURCES += \
 	src/dispatch/call.h \
 	src/dispatch/claims.c src/dispatch/claims.h \
 	src/dispatch/credential.c src/dispatch/credential.h \
-	src/dispatch/credentials.c src/dispatch/credentials.h \
+	src/dispatch/credential_table.c src/dispatch/credential_table.h \
 	src/dispatch/dials.c src/dispatch/dials.h \
 	src/dispatch/dispatcher.c src/dispatch/dispatcher.h \
 	src/dispatch/drawing.c src/dispatch/drawing.h \

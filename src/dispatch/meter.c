@@ -151,7 +151,7 @@ json_t *meter_save(const struct meter *meter, nanos shift)
                      meter->full_at == NEVER ? 0 : time_to_save(meter->full_at, shift));
 }
 
-bool meter_load(struct meter *meter, json_t *saved, const struct source *source)
+bool meter_load(struct meter *meter, json_t *saved, const struct provenance *from)
 {
     const json_t *full_at = json_object_get(saved, "full_at");
     json_int_t doubts = json_integer_value(json_object_get(saved, "doubts"));
@@ -166,8 +166,8 @@ bool meter_load(struct meter *meter, json_t *saved, const struct source *source)
         .size = json_number_value(json_object_get(saved, "size")),
         .left = json_number_value(json_object_get(saved, "left")),
         .cost = json_number_value(json_object_get(saved, "cost")),
-        .heard_at = saved_time(json_object_get(saved, "heard_at"), source),
-        .full_at = json_integer_value(full_at) ? saved_time(full_at, source) : NEVER,
+        .heard_at = saved_time(json_object_get(saved, "heard_at"), from),
+        .full_at = json_integer_value(full_at) ? saved_time(full_at, from) : NEVER,
     };
     return meter->size > 0 && meter->left >= 0 && meter->left <= meter->size && meter->cost >= 0 &&
            meter->full_at >= meter->heard_at;

@@ -40,5 +40,5 @@ void meter_charge(struct meter *meter, struct pending lost, nanos now);
 
 json_t *meter_save(const struct meter *meter, nanos shift);
 /* False if it makes no sense. */
-bool meter_load(struct meter *meter, json_t *saved, const struct source *source);
+bool meter_load(struct meter *meter, json_t *saved, const struct provenance *from);
 void meter_merge(struct meter *meter, const struct meter *other, nanos now);

@@ -95,10 +95,10 @@ static json_t *save(const struct allowance *allowance, nanos shift)
                      (json_int_t)pause->guess, "step", pause->step, "started", pause->started);
 }
 
-static void merge(struct allowance *allowance, json_t *saved, const struct source *source)
+static void merge(struct allowance *allowance, json_t *saved, const struct provenance *from)
 {
     struct pause *pause = (struct pause *)allowance;
-    nanos resume_at = saved_time(json_object_get(saved, "resume_at"), source);
+    nanos resume_at = saved_time(json_object_get(saved, "resume_at"), from);
     unsigned step = (unsigned)saved_number(json_object_get(saved, "step"), 2L * LARGEST_STEP);
     unsigned started = (unsigned)saved_number(json_object_get(saved, "started"), step);
     if (pause->step && resume_at < pause->resume_at - SAME_PAUSE)
@@ -110,7 +110,7 @@ static void merge(struct allowance *allowance, json_t *saved, const struct sourc
     pause->resume_at = MAX(pause->resume_at, resume_at);
     if (step == pause->step && started > pause->started) {
         pause->started = started;
-        pause->step_ends_at = pause->step_ends_at ?: source->now + SECOND;
+        pause->step_ends_at = pause->step_ends_at ?: from->now + SECOND;
     }
 }
 

@@ -213,7 +213,7 @@ static json_t *save(const struct allowance *allowance, nanos shift)
     return logs;
 }
 
-static void merge(struct allowance *allowance, json_t *saved, const struct source *source)
+static void merge(struct allowance *allowance, json_t *saved, const struct provenance *from)
 {
     struct quota *quota = (struct quota *)allowance;
     struct quota other = {.count = (unsigned)MIN(json_array_size(saved), MOST_QUOTAS)};
@@ -226,8 +226,8 @@ static void merge(struct allowance *allowance, json_t *saved, const struct sourc
             int64_t starts =
                 saved_number(json_array_get(numbers, j + 1), INT_MAX - (int64_t)log->starts);
             if (starts)
-                add(log, (struct lump){saved_time(json_array_get(numbers, j), source),
-                                       (unsigned)starts});
+                add(log,
+                    (struct lump){saved_time(json_array_get(numbers, j), from), (unsigned)starts});
         }
     }
     if (!quota->count) {

@@ -88,15 +88,14 @@ static json_t *save(const struct allowance *allowance, nanos shift)
                      time_to_save(rate->paid_at, shift));
 }
 
-static void merge(struct allowance *allowance, json_t *saved, const struct source *source)
+static void merge(struct allowance *allowance, json_t *saved, const struct provenance *from)
 {
     struct rate *rate = (struct rate *)allowance;
     nanos interval = MAX(1, saved_number(json_object_get(saved, "interval"), LONGEST_SPAN));
     if (!rate->interval)
-        rate_set(allowance, interval, 1, source->now);
-    nanos paid_at = saved_time(json_object_get(saved, "paid_at"), source);
-    rate->paid_at =
-        MAX(rate->paid_at, paid_at_with(paid_at, interval, rate->interval, source->now));
+        rate_set(allowance, interval, 1, from->now);
+    nanos paid_at = saved_time(json_object_get(saved, "paid_at"), from);
+    rate->paid_at = MAX(rate->paid_at, paid_at_with(paid_at, interval, rate->interval, from->now));
 }
 
 const struct allowance_kind rate_kind = {

@@ -29,14 +29,14 @@ bool records_have_news(const struct gate *gate, enum news reader)
            (gate->credentials && gate->credentials->news & reader);
 }
 
-void records_take(struct gate *gate, enum news reader, bool all, const struct source *source,
+void records_take(struct gate *gate, enum news reader, bool all, const struct provenance *from,
                   json_t *records)
 {
     nanos whole_at = allowances_whole_at(&gate->allowances);
-    if ((gate->news & reader || (all && whole_at > source->now)) && is_of_interest(gate, reader))
+    if ((gate->news & reader || (all && whole_at > from->now)) && is_of_interest(gate, reader))
         add(records,
-            json_pack("{so}", "allowances", allowances_save(&gate->allowances, source->shift)),
-            NULL, whole_at, source->shift);
+            json_pack("{so}", "allowances", allowances_save(&gate->allowances, from->shift)), NULL,
+            whole_at, from->shift);
     gate->news &= (uint8_t)~reader;
 
     for (struct credential *each = gate->credentials; each && (all || each->news & reader);
@@ -44,18 +44,18 @@ void records_take(struct gate *gate, enum news reader, bool all, const struct so
         char id[sizeof "0123456789abcdef"];
         snprintf(id, sizeof id, "%016" PRIx64, each->key.id);
         whole_at = credential_whole_at(each);
-        if (each->news & reader || whole_at > source->now)
-            add(records, credential_save(each, source->shift), id, whole_at, source->shift);
+        if (each->news & reader || whole_at > from->now)
+            add(records, credential_save(each, from->shift), id, whole_at, from->shift);
         each->news &= (uint8_t)~reader;
     }
 }
 
 /* A gate with hosts has its settings, and takes no rate or quota that they do not give it. */
-static void merge_own(struct gate *gate, json_t *saved, const struct source *source)
+static void merge_own(struct gate *gate, json_t *saved, const struct provenance *from)
 {
     bool had_rate = allowances_find(&gate->allowances, &rate_kind);
     bool had_quota = allowances_find(&gate->allowances, &quota_kind);
-    allowances_merge(&gate->allowances, saved, source);
+    allowances_merge(&gate->allowances, saved, from);
     if (gate->hosts && !had_rate)
         allowances_remove(&gate->allowances, &rate_kind);
     if (gate->hosts && !had_quota)
@@ -63,22 +63,22 @@ static void merge_own(struct gate *gate, json_t *saved, const struct source *sou
 }
 
 void records_merge(struct dispatcher *dispatcher, struct gate *gate, json_t *record,
-                   const struct source *source)
+                   const struct provenance *from)
 {
     const char *id = json_string_value(json_object_get(record, "credential"));
     if (!id) {
-        merge_own(gate, json_object_get(record, "allowances"), source);
+        merge_own(gate, json_object_get(record, "allowances"), from);
         return;
     }
-    struct credentials *all = &dispatcher->hosts.credentials;
+    struct credential_table *all = &dispatcher->hosts.credentials;
     struct credential *credential =
-        credentials_get(all, gate, strtoull(id, NULL, 16), true, source->now);
+        credential_table_get(all, gate, strtoull(id, NULL, 16), true, from->now);
     if (!credential)
         return;
-    credential_merge(credential, record, source);
+    credential_merge(credential, record, from);
     if (gate->hosts)
-        credentials_configure(credential, source->now);
+        credential_table_configure(credential, from->now);
     parking_review(dispatcher, credential);
-    credentials_put(all, credential);
-    credentials_forget_whole(all, source->now);
+    credential_table_put(all, credential);
+    credential_table_forget_whole(all, from->now);
 }

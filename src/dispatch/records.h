@@ -8,10 +8,10 @@
 
 /* Appends to an array the gate's records that are news to this reader, or with `all` those that are
  * not whole. Each has "credential", unless it is the gate's own, and "whole_at". */
-void records_take(struct gate *gate, enum news reader, bool all, const struct source *source,
+void records_take(struct gate *gate, enum news reader, bool all, const struct provenance *from,
                   json_t *records);
 bool records_have_news(const struct gate *gate, enum news reader);
 
 /* The gate is then to be placed. */
 void records_merge(struct dispatcher *dispatcher, struct gate *gate, json_t *record,
-                   const struct source *source);
+                   const struct provenance *from);

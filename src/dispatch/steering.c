@@ -51,11 +51,11 @@ static void on_move(struct hosts *hosts, struct host *host, struct gate *to)
     }
     to->paused |= from->paused;
 
-    const struct source source = {.now = dispatcher->now};
+    const struct provenance own = {.now = dispatcher->now};
     json_t *records = json_array();
-    records_take(from, 0, true, &source, records);
+    records_take(from, 0, true, &own, records);
     for (size_t i = 0; i < json_array_size(records); i++)
-        records_merge(dispatcher, to, json_array_get(records, i), &source);
+        records_merge(dispatcher, to, json_array_get(records, i), &own);
     json_decref(records);
     hosts_note_change(hosts, to, NULL, dispatcher->now);
 }

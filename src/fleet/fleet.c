@@ -175,11 +175,11 @@ static bool on_claim_answered(struct link_request *request, const redisReply *re
     /* Without Redis's time they cannot be read, but nothing has been granted either. */
     answer.grant.version = fleet->ledger.epoch ? answer.grant.version : 0;
     for (size_t i = 0; fleet->ledger.epoch && i < answer.records->elements; i++) {
-        struct source source;
-        json_t *record = ledger_read_record(&fleet->ledger, answer.records->element[i], &source);
+        struct provenance from;
+        json_t *record = ledger_read_record(&fleet->ledger, answer.records->element[i], &from);
         if (!record)
             continue;
-        dispatcher_merge(admission_lock(fleet->admission), &account->gate, record, source);
+        dispatcher_merge(admission_lock(fleet->admission), &account->gate, record, from);
         admission_unlock(fleet->admission);
         json_decref(record);
     }

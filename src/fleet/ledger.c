@@ -157,11 +157,11 @@ bool ledger_read_answer(const struct ledger *ledger, const redisReply *reply, na
 }
 
 json_t *ledger_read_record(const struct ledger *ledger, const redisReply *entry,
-                           struct source *source)
+                           struct provenance *from)
 {
     if (!is_array(entry, 2) || !entry->element[0]->str || !entry->element[1]->str)
         return NULL;
-    *source = (struct source){
+    *from = (struct provenance){
         .shift = ledger->shift,
         .member = hash_more(0, entry->element[0]->str, entry->element[0]->len) ?: 1,
         .lease = ledger->lease,

@@ -48,7 +48,7 @@ bool ledger_read_answer(const struct ledger *ledger, const redisReply *reply, na
 
 /* One of an answer's records, to be released, and whose it is. NULL if it makes no sense. */
 json_t *ledger_read_record(const struct ledger *ledger, const redisReply *entry,
-                           struct source *source);
+                           struct provenance *from);
 
 /* Renews this daemon's membership, or ends it. `own` has its calls and the members it knows of. */
 void ledger_renew(struct ledger *ledger, struct link_request *request, bool stays,

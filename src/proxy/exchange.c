@@ -1,7 +1,6 @@
 #include "proxy/exchange.h"
 
 #include "http/own_response.h"
-#include "proxy/errand.h"
 #include "proxy/kept_body.h"
 
 #include <stdlib.h>
@@ -32,10 +31,28 @@ void exchange_answer(struct exchange *exchange, struct response *response, struc
     buffer_free(body);
 }
 
+void exchange_stop(struct exchange *exchange, enum outcome outcome)
+{
+    if (exchange->transfer)
+        transfer_cancel(exchange->transfer);
+    if (exchange->switched) {
+        stream_close(&exchange->switched->origin);
+        buffer_free(&exchange->switched->pending);
+        free(exchange->switched);
+    }
+    if (exchange->body)
+        kept_body_free(exchange->body);
+    silence_stop(&exchange->silence);
+    exchange->body = NULL;
+    exchange->transfer = NULL;
+    exchange->switched = NULL;
+    ticket_finish(&exchange->ticket, outcome);
+}
+
 void exchange_fail(struct exchange *exchange, const struct fault *fault)
 {
     char host[AUTHORITY_TEXT_SIZE];
-    forward_stop(exchange, fault->outcome);
+    exchange_stop(exchange, fault->outcome);
     if (exchange->outcome != OUTCOME_OK)
         return;
     exchange->outcome = fault->outcome;
@@ -52,40 +69,7 @@ void exchange_fail(struct exchange *exchange, const struct fault *fault)
                     &body);
 }
 
-static void on_request(void *caller, struct request *request, const struct fault *fault)
-{
-    struct session *session = caller;
-    struct proxy *proxy = session->proxy;
-    struct exchange *exchange = malloc(sizeof *exchange);
-    if (!exchange)
-        return;
-
-    session_refresh(session);
-    *exchange = (struct exchange){.session = session, .request = request, .is_reported = true};
-    ticket_init(&exchange->ticket, proxy, &session->caller, request_head(request)->method,
-                &forward_ticket_events);
-    request_set_owner(request, exchange);
-    if (fault)
-        exchange_fail(exchange, fault);
-    else
-        reception_begin(exchange);
-}
-
-static void on_takeover(void *owner, struct stream *client, struct buffer *early)
-{
-    struct exchange *exchange = owner;
-    if (exchange->switched)
-        forward_join(exchange, client, early);
-    else
-        reception_connect(exchange, client, early);
-}
-
-static void on_fault(void *owner, const struct fault *fault)
-{
-    exchange_fail(owner, fault);
-}
-
-static void report(const struct exchange *exchange)
+void exchange_report(const struct exchange *exchange)
 {
     char host[AUTHORITY_TEXT_SIZE];
     const struct target *target = &request_head(exchange->request)->target;
@@ -101,39 +85,3 @@ static void report(const struct exchange *exchange)
     record.bytes_down = exchange->bytes_down;
     report_call(&record);
 }
-
-static void on_end(void *owner, bool delivered)
-{
-    struct exchange *exchange = owner;
-    if (exchange->errand)
-        errand_abandon(exchange->errand);
-    /* An origin may answer before it has read the whole body, and still want it. */
-    if (delivered && exchange->transfer) {
-        if (exchange->body)
-            kept_body_flush(exchange->body);
-        transfer_release(exchange->transfer);
-        exchange->transfer = NULL;
-    }
-    if (!delivered && exchange->outcome == OUTCOME_OK)
-        exchange->outcome = OUTCOME_CLIENT_LEFT;
-    forward_stop(exchange, exchange->outcome);
-    if (exchange->is_reported)
-        report(exchange);
-    free(exchange);
-}
-
-static void on_close(void *caller)
-{
-    session_close(caller);
-}
-
-const struct inbound_events exchange_events = {
-    .on_request = on_request,
-    .on_upload = forward_upload,
-    .on_upload_end = forward_upload_end,
-    .on_room = forward_resume,
-    .on_takeover = on_takeover,
-    .on_fault = on_fault,
-    .on_end = on_end,
-    .on_close = on_close,
-};

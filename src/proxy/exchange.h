@@ -1,5 +1,5 @@
 /*
- * The life of one request.
+ * The life of one request. Each file calls only those below it.
  *
  *   reception.c  checks who asks, and decides what is asked for
  *   password.c   checks credentials
@@ -11,6 +11,11 @@
 
 #include "proxy/session.h"
 #include "proxy/silence.h"
+
+struct switched {
+    struct stream origin;
+    struct buffer pending;
+};
 
 struct exchange {
     struct session *session;
@@ -41,21 +46,19 @@ void exchange_fail(struct exchange *exchange, const struct fault *fault);
 /* Sends one of the proxy's own responses, and frees the body. `response` may be NULL. */
 void exchange_answer(struct exchange *exchange, struct response *response, struct buffer *body);
 
-void reception_begin(struct exchange *exchange);
-/* For a client whose credentials are good. */
-void reception_route(struct exchange *exchange);
-void reception_connect(struct exchange *exchange, struct stream *client, struct buffer *early);
+/* Stops whatever goes on upstream, and frees the slot. */
+void exchange_stop(struct exchange *exchange, enum outcome outcome);
+void exchange_report(const struct exchange *exchange);
 
-/* Calls reception_route or exchange_fail, now or later. */
-void password_check(struct exchange *exchange, const struct fields *fields);
+/* Calls `go_on` or exchange_fail, now or later. */
+void password_check(struct exchange *exchange, const struct fields *fields,
+                    void (*go_on)(struct exchange *));
 
 void local_serve_page(struct exchange *exchange);
 void local_answer_last_hop(struct exchange *exchange);
 
 extern const struct ticket_events forward_ticket_events;
 void forward_begin(struct exchange *exchange);
-/* Stops whatever goes on upstream, and frees the slot. */
-void forward_stop(struct exchange *exchange, enum outcome outcome);
 bool forward_upload(void *owner, const char *data, size_t size);
 void forward_upload_end(void *owner, const struct fields *trailers);
 void forward_resume(void *owner);

@@ -13,29 +13,6 @@ enum {
     LONGEST_SKIPPED_BODY = 64 * 1024
 };
 
-struct switched {
-    struct stream origin;
-    struct buffer pending;
-};
-
-void forward_stop(struct exchange *exchange, enum outcome outcome)
-{
-    if (exchange->transfer)
-        transfer_cancel(exchange->transfer);
-    if (exchange->switched) {
-        stream_close(&exchange->switched->origin);
-        buffer_free(&exchange->switched->pending);
-        free(exchange->switched);
-    }
-    if (exchange->body)
-        kept_body_free(exchange->body);
-    silence_stop(&exchange->silence);
-    exchange->body = NULL;
-    exchange->transfer = NULL;
-    exchange->switched = NULL;
-    ticket_finish(&exchange->ticket, outcome);
-}
-
 bool forward_upload(void *owner, const char *data, size_t size)
 {
     struct exchange *exchange = owner;
@@ -150,7 +127,7 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
     } else if (fault) {
         exchange_fail(exchange, fault);
     } else {
-        forward_stop(exchange, OUTCOME_OK);
+        exchange_stop(exchange, OUTCOME_OK);
         request_finish(exchange->request, trailers);
     }
 }

@@ -15,7 +15,6 @@ bool proxy_init(struct proxy *proxy, struct loop *loop, struct admission *admiss
     proxy->issuer = issuer;
     proxy->on_unused = on_unused;
     proxy->config = config_hold(config);
-    proxy->generation = 1;
     if ((proxy->inbox = inbox_new(admission, loop)) &&
         (proxy->inbound = inbound_new(loop, &proxy->idlers, &exchange_events)) &&
         (proxy->upstream = upstream_new(loop, config)) &&
@@ -44,7 +43,6 @@ void proxy_configure(struct proxy *proxy, struct config *config)
 {
     config_release(proxy->config);
     proxy->config = config_hold(config);
-    proxy->generation++;
     memset(proxy->logins, 0, sizeof proxy->logins);
     inbound_configure(proxy->inbound, config);
     upstream_configure(proxy->upstream, config);

@@ -25,7 +25,7 @@ struct draft {
     struct limit_time reset;
 };
 
-struct reader {
+struct findings {
     struct answer *answer;
     struct origin_clock clock;
     struct limit_time wait;
@@ -33,13 +33,13 @@ struct reader {
     struct draft drafts[MOST_DRAFTS + 1]; /* the last takes what finds no room */
 };
 
-static struct draft *draft_for(struct reader *reader, const struct limit_name *name, uint32_t id)
+static struct draft *draft_for(struct findings *found, const struct limit_name *name, uint32_t id)
 {
-    for (size_t i = 0; i < reader->count; i++)
-        if (reader->drafts[i].id == id)
-            return &reader->drafts[i];
-    struct draft *draft = &reader->drafts[reader->count];
-    reader->count += reader->count < MOST_DRAFTS;
+    for (size_t i = 0; i < found->count; i++)
+        if (found->drafts[i].id == id)
+            return &found->drafts[i];
+    struct draft *draft = &found->drafts[found->count];
+    found->count += found->count < MOST_DRAFTS;
     *draft = (struct draft){id, name->unit, name->names_unit, -1, -1, -1, .period = name->period};
     return draft;
 }
@@ -51,14 +51,14 @@ static double read_amount(const char *text)
     return rest && strchr(",;: ", *rest) && amount <= MOST_UNITS ? amount : -1;
 }
 
-static nanos read_period(struct reader *reader, const char *text, nanos unit)
+static nanos read_period(struct findings *found, const char *text, nanos unit)
 {
-    struct limit_time period = limit_time_read(text, unit, &reader->clock);
+    struct limit_time period = limit_time_read(text, unit, &found->clock);
     return period.form <= TIME_DURATION ? period.wait : 0;
 }
 
 /* As in `r=50`, and in `remaining=50` as earlier drafts of the standard have it. */
-static void read_parameter(struct reader *reader, struct draft *draft, char *text)
+static void read_parameter(struct findings *found, struct draft *draft, char *text)
 {
     text += strspn(text, " ");
     const char *key = strsep(&text, "=");
@@ -69,15 +69,15 @@ static void read_parameter(struct reader *reader, struct draft *draft, char *tex
     else if (strcmp(key, "q") == 0 || strcmp(key, "limit") == 0)
         draft->size = read_amount(text);
     else if (strcmp(key, "t") == 0 || strcmp(key, "reset") == 0)
-        draft->reset = limit_time_read(text, SECOND, &reader->clock);
+        draft->reset = limit_time_read(text, SECOND, &found->clock);
     else if (strcmp(key, "w") == 0 || strcmp(key, "window") == 0)
-        draft->period = read_period(reader, text, SECOND);
+        draft->period = read_period(found, text, SECOND);
     else if (strcmp(key, "qu") == 0 && strncmp(text, "\"request", strlen("\"request")) != 0)
         draft->size = 0; /* bytes, or calls at once */
 }
 
 /* One member of a list: `100`, `100;w=60`, `20:1` (so many in so many seconds) or `"name";r=50`. */
-static void read_member(struct reader *reader, const struct limit_name *name, char *text,
+static void read_member(struct findings *found, const struct limit_name *name, char *text,
                         bool is_first)
 {
     uint32_t id = name->quota;
@@ -91,18 +91,18 @@ static void read_member(struct reader *reader, const struct limit_name *name, ch
     if (head && amount < 0 && !text)
         return;
 
-    struct draft *draft = draft_for(reader, name, id);
+    struct draft *draft = draft_for(found, name, id);
     if (period)
-        draft->period = read_period(reader, period + 1, SECOND);
+        draft->period = read_period(found, period + 1, SECOND);
     if (amount >= 0)
         *(name->role == ROLE_LEFT   ? &draft->left
           : name->role == ROLE_USED ? &draft->used
                                     : &draft->size) = amount;
     while (text)
-        read_parameter(reader, draft, strsep(&text, ";"));
+        read_parameter(found, draft, strsep(&text, ";"));
 }
 
-static void read_list(struct reader *reader, const struct limit_name *name,
+static void read_list(struct findings *found, const struct limit_name *name,
                       const struct field *field)
 {
     struct field rest = *field;
@@ -111,7 +111,7 @@ static void read_list(struct reader *reader, const struct limit_name *name,
     for (bool is_first = true; field_next_member(&rest, &member, &length); is_first = false) {
         char text[LONGEST_MEMBER];
         snprintf(text, sizeof text, "%.*s", (int)length, member);
-        read_member(reader, name, text, is_first);
+        read_member(found, name, text, is_first);
     }
 }
 
@@ -124,29 +124,29 @@ static void read_bucket(char bucket[BUCKET_NAME_SIZE], const struct field *field
     bucket[length] = '\0';
 }
 
-static void read_field(struct reader *reader, const struct limit_name *name,
+static void read_field(struct findings *found, const struct limit_name *name,
                        const struct field *field)
 {
     if (name->role == ROLE_BUCKET) {
-        read_bucket(reader->answer->bucket, field);
+        read_bucket(found->answer->bucket, field);
     } else if (name->role == ROLE_SCOPE || name->role == ROLE_GLOBAL) {
-        reader->answer->is_global |= text_is(field->value, field->value_length,
-                                             name->role == ROLE_SCOPE ? "global" : "true");
+        found->answer->is_global |= text_is(field->value, field->value_length,
+                                            name->role == ROLE_SCOPE ? "global" : "true");
     } else if (name->role == ROLE_PERIOD) {
-        draft_for(reader, name, name->quota)->period =
-            read_period(reader, field->value, name->time_unit);
+        draft_for(found, name, name->quota)->period =
+            read_period(found, field->value, name->time_unit);
     } else if (name->role == ROLE_WAIT) {
         /* Where there are two, one is the other rounded to seconds. */
-        struct limit_time wait = limit_time_read(field->value, name->time_unit, &reader->clock);
-        if (wait.wait && (!reader->wait.wait || (reader->wait.is_whole && !wait.is_whole)))
-            reader->wait = wait;
+        struct limit_time wait = limit_time_read(field->value, name->time_unit, &found->clock);
+        if (wait.wait && (!found->wait.wait || (found->wait.is_whole && !wait.is_whole)))
+            found->wait = wait;
     } else if (name->role == ROLE_RESET || name->role == ROLE_RESET_AFTER) {
-        struct limit_time reset = limit_time_read(field->value, name->time_unit, &reader->clock);
-        struct draft *draft = draft_for(reader, name, name->quota);
+        struct limit_time reset = limit_time_read(field->value, name->time_unit, &found->clock);
+        struct draft *draft = draft_for(found, name, name->quota);
         if (reset.form && (!draft->reset.form || name->role == ROLE_RESET_AFTER))
             draft->reset = reset;
     } else {
-        read_list(reader, name, field);
+        read_list(found, name, field);
     }
 }
 
@@ -178,14 +178,13 @@ static bool complete(const struct draft *draft, struct announcement *announced)
 }
 
 /* The wait of a refusal that names none. When a steady quota is full says nothing of that. */
-static nanos wait_for_reset(const struct reader *reader)
+static nanos wait_for_reset(const struct findings *found)
 {
     nanos wait = 0;
-    for (const struct draft *draft = reader->drafts; draft < reader->drafts + reader->count;
-         draft++) {
+    for (const struct draft *draft = found->drafts; draft < found->drafts + found->count; draft++) {
         struct announcement announced;
         complete(draft, &announced);
-        bool is_spent = announced.left < 0 ? reader->count == 1 && reader->answer->status == 429
+        bool is_spent = announced.left < 0 ? found->count == 1 && found->answer->status == 429
                                            : announced.left < 1;
         if (is_spent && draft->reset.form && !announced.is_steady)
             wait = MAX(wait, announced.reset);
@@ -201,27 +200,27 @@ void limit_fields_read(const struct response *response, nanos calendar, struct a
     answer->bucket[0] = '\0';
     answer->count = 0;
 
-    struct reader reader; /* large, and mostly left untouched */
-    reader.answer = answer;
-    reader.clock = (struct origin_clock){fields, calendar};
-    reader.wait = (struct limit_time){0};
-    reader.count = 0;
+    struct findings found; /* large, and mostly left untouched */
+    found.answer = answer;
+    found.clock = (struct origin_clock){fields, calendar};
+    found.wait = (struct limit_time){0};
+    found.count = 0;
     for (size_t i = 0; i < fields->count; i++) {
         struct limit_name name = limit_name_read(&fields->at[i]);
         if (name.role)
-            read_field(&reader, &name, &fields->at[i]);
+            read_field(&found, &name, &fields->at[i]);
     }
 
     /* A cache repeats what was said to someone else, some time ago. */
-    const struct field *age = reader.count ? fields_find(fields, "Age") : NULL;
+    const struct field *age = found.count ? fields_find(fields, "Age") : NULL;
     if (age && read_amount(age->value) > 0)
-        reader.count = 0;
+        found.count = 0;
     bool is_spent = false;
-    for (size_t i = 0; i < reader.count && answer->count < MOST_ANNOUNCED; i++)
-        if (complete(&reader.drafts[i], &answer->announced[answer->count]))
+    for (size_t i = 0; i < found.count && answer->count < MOST_ANNOUNCED; i++)
+        if (complete(&found.drafts[i], &answer->announced[answer->count]))
             is_spent |= answer->announced[answer->count++].left < 1;
 
     answer->is_refusal = status == 429 || status == 503 || status == 529 ||
-                         (status == 403 && (reader.wait.wait || is_spent));
-    answer->wait = !answer->is_refusal ? 0 : reader.wait.wait ?: wait_for_reset(&reader);
+                         (status == 403 && (found.wait.wait || is_spent));
+    answer->wait = !answer->is_refusal ? 0 : found.wait.wait ?: wait_for_reset(&found);
 }

@@ -12,6 +12,7 @@ struct password_errand {
     struct errand errand;
     struct config *config;
     struct login login;
+    void (*go_on)(struct exchange *exchange);
     bool matches;
     struct credentials credentials;
 };
@@ -51,7 +52,7 @@ static void finish(struct errand *errand)
     if (!errand->exchange)
         return;
     if (job->matches) {
-        reception_route(errand->exchange);
+        job->go_on(errand->exchange);
         return;
     }
     char client[ADDRESS_TEXT_SIZE];
@@ -61,7 +62,7 @@ static void finish(struct errand *errand)
 }
 
 static void start_check(struct exchange *exchange, const struct login *login,
-                        const struct field *field)
+                        const struct field *field, void (*go_on)(struct exchange *))
 {
     struct password_errand *job = calloc(1, sizeof *job);
     if (job && !credentials_read(field, &job->credentials)) {
@@ -71,6 +72,7 @@ static void start_check(struct exchange *exchange, const struct login *login,
     }
     if (job) {
         job->login = *login;
+        job->go_on = go_on;
         job->config = config_hold(exchange->session->proxy->config);
         if (errand_start(&job->errand, exchange, &hashing, check, finish))
             return;
@@ -81,7 +83,8 @@ static void start_check(struct exchange *exchange, const struct login *login,
     exchange_fail(exchange, &fault_no_memory);
 }
 
-void password_check(struct exchange *exchange, const struct fields *fields)
+void password_check(struct exchange *exchange, const struct fields *fields,
+                    void (*go_on)(struct exchange *))
 {
     const struct field *field = fields_find(fields, "Proxy-Authorization");
     /* Whoever fetches a page does not think of the daemon as a proxy. */
@@ -91,7 +94,7 @@ void password_check(struct exchange *exchange, const struct fields *fields)
     if (!field || !SHA256((const unsigned char *)field->value, field->value_length, login.digest))
         refuse(exchange);
     else if (memcmp(place_for(exchange->session->proxy, &login), &login, sizeof login) == 0)
-        reception_route(exchange);
+        go_on(exchange);
     else
-        start_check(exchange, &login, field);
+        start_check(exchange, &login, field, go_on);
 }

@@ -19,7 +19,6 @@ struct proxy {
     struct issuer *issuer;
     struct inbox *inbox;
     struct config *config; /* replaced by a reload: keep no pointer into it */
-    unsigned generation;   /* counts those replacements */
     bool draining;
 
     struct inbound *inbound;

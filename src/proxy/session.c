@@ -82,10 +82,10 @@ void session_close(struct session *session)
 void session_refresh(struct session *session)
 {
     const struct proxy *proxy = session->proxy;
-    if (session->generation == proxy->generation)
+    if (session->generation == proxy->config->generation)
         return;
     struct listener_config listener = config_listener(proxy->config, &session->caller.listener);
     session->caller.level = listener.level;
     session->caller.unlimited = listener.unlimited;
-    session->generation = proxy->generation;
+    session->generation = proxy->config->generation;
 }

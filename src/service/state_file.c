@@ -76,11 +76,11 @@ static void merge_line(struct dispatcher *dispatcher, const json_t *line)
     /* If the clock has been set back, no time is taken to have passed. */
     nanos written_at = saved_number(json_object_get(line, "written_at"), NEVER / 2);
     nanos shift = calendar_shift();
-    const struct source source = {.now = dispatcher->now,
-                                  .shift = MAX(shift, written_at - dispatcher->now)};
+    const struct provenance from = {.now = dispatcher->now,
+                                    .shift = MAX(shift, written_at - dispatcher->now)};
     const json_t *records = json_object_get(line, "records");
     for (size_t i = 0; i < json_array_size(records); i++)
-        records_merge(dispatcher, gate, json_array_get(records, i), &source);
+        records_merge(dispatcher, gate, json_array_get(records, i), &from);
     hosts_put_gate(&dispatcher->hosts, gate);
 }
 
@@ -143,13 +143,13 @@ static bool print_line(json_t *line, struct buffer *text)
 
 static void take_line(struct gate *gate, bool all, nanos now, json_t *lines)
 {
-    const struct source source = {.now = now, .shift = calendar_shift()};
+    const struct provenance from = {.now = now, .shift = calendar_shift()};
     json_t *records = json_array();
-    records_take(gate, NEWS_FOR_FILE, all, &source, records);
+    records_take(gate, NEWS_FOR_FILE, all, &from, records);
     for (size_t i = 0; i < json_array_size(records); i++)
         json_array_append_new(lines,
                               json_pack("{ss sI s[O]}", gate->is_group ? "group" : "host",
-                                        gate->name, "written_at", time_to_save(now, source.shift),
+                                        gate->name, "written_at", time_to_save(now, from.shift),
                                         "records", json_array_get(records, i)));
     json_decref(records);
 }

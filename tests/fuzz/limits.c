@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(!verdict.hold || (verdict.until > now && verdict.until <= now + PATIENCE));
 
         json_t *saved = allowances_save(&list, 0);
-        allowances_merge(&list, saved, &(struct source){.now = now});
+        allowances_merge(&list, saved, &(struct provenance){.now = now});
         json_decref(saved);
     }
     allowances_clear(&list);

@@ -270,7 +270,7 @@ static void reattach(struct model_host *host, struct model_gate *former)
     if (allowances_whole_at(&former->allowances) <= model.now)
         return;
     json_t *owed = allowances_save(&former->allowances, 0);
-    allowances_merge(&gate->allowances, owed, &(struct source){.now = model.now});
+    allowances_merge(&gate->allowances, owed, &(struct provenance){.now = model.now});
     allowances_configure(&gate->allowances, &gate->policy, model.now);
     json_decref(owed);
 }

@@ -254,7 +254,7 @@ static void check_quota(struct quota_rule rule, unsigned seed)
         if (rand_r(&seed) % 8 == 0) {
             json_t *saved = allowances_save(&lists[turn], 12345);
             turn = !turn;
-            allowances_merge(&lists[turn], saved, &(struct source){.now = now, .shift = 12345});
+            allowances_merge(&lists[turn], saved, &(struct provenance){.now = now, .shift = 12345});
             json_decref(saved);
         }
         struct call call = {0};

@@ -12,23 +12,24 @@ enum {
     MOST_CREDENTIAL_PARTS = 32768
 };
 
-struct credentials {
+struct credential_table {
     struct credential *by_key;
     struct heap unused; /* by when they are whole */
     unsigned parts, last_number;
 };
 
-/* Finds one, or with `add` makes it. It is kept until credentials_put. NULL if there is none. */
-struct credential *credentials_get(struct credentials *all, struct gate *gate, uint64_t id,
-                                   bool add, nanos now);
-void credentials_put(struct credentials *all, struct credential *credential);
+/* Finds one, or with `add` makes it. It is kept until credential_table_put. NULL if there is none.
+ */
+struct credential *credential_table_get(struct credential_table *all, struct gate *gate,
+                                        uint64_t id, bool add, nanos now);
+void credential_table_put(struct credential_table *all, struct credential *credential);
 
 /* Moves it to the head of its gate's, where those with news are. */
-void credentials_note_change(struct credential *credential);
+void credential_table_note_change(struct credential *credential);
 
 /* Applies its gate's settings. */
-bool credentials_configure(struct credential *credential, nanos now);
+bool credential_table_configure(struct credential *credential, nanos now);
 
-void credentials_forget_whole(struct credentials *all, nanos now);
+void credential_table_forget_whole(struct credential_table *all, nanos now);
 /* No call may point to them. */
-void credentials_forget_all_of(struct credentials *all, struct gate *gate);
+void credential_table_forget_all_of(struct credential_table *all, struct gate *gate);

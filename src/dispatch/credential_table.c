@@ -1,4 +1,4 @@
-#include "dispatch/credentials.h"
+#include "dispatch/credential_table.h"
 
 #include "dispatch/announced.h"
 
@@ -8,7 +8,7 @@
 /* The restart after a pause is still gentle if the next calls come within this time. */
 #define GRACE (60 * SECOND)
 
-static void forget(struct credentials *all, struct credential *credential)
+static void forget(struct credential_table *all, struct credential *credential)
 {
     struct gate *gate = credential->key.gate;
     assert(!credential->users && all->by_key);
@@ -22,20 +22,20 @@ static void forget(struct credentials *all, struct credential *credential)
     free(credential);
 }
 
-void credentials_forget_whole(struct credentials *all, nanos now)
+void credential_table_forget_whole(struct credential_table *all, nanos now)
 {
     while (all->unused.least &&
            (all->unused.least->key <= now || all->parts > MOST_CREDENTIAL_PARTS))
         forget(all, CONTAINER_OF(all->unused.least, struct credential, unused));
 }
 
-void credentials_forget_all_of(struct credentials *all, struct gate *gate)
+void credential_table_forget_all_of(struct credential_table *all, struct gate *gate)
 {
     while (gate->credentials)
         forget(all, gate->credentials);
 }
 
-bool credentials_configure(struct credential *credential, nanos now)
+bool credential_table_configure(struct credential *credential, nanos now)
 {
     const struct gate *gate = credential->key.gate;
     for (struct scope *bucket = credential->buckets; bucket; bucket = bucket->next) {
@@ -46,8 +46,8 @@ bool credentials_configure(struct credential *credential, nanos now)
     return allowances_configure(&credential->own.allowances, gate->per_credential, now);
 }
 
-struct credential *credentials_get(struct credentials *all, struct gate *gate, uint64_t id,
-                                   bool add, nanos now)
+struct credential *credential_table_get(struct credential_table *all, struct gate *gate,
+                                        uint64_t id, bool add, nanos now)
 {
     struct credential_key key;
     memset(&key, 0, sizeof key);
@@ -62,7 +62,7 @@ struct credential *credentials_get(struct credentials *all, struct gate *gate, u
 
     memcpy(&credential->key, &key, sizeof key);
     credential->own = (struct scope){.credential = credential, .verdict = NO_HOLD};
-    if (credentials_configure(credential, now))
+    if (credential_table_configure(credential, now))
         HASH_ADD(hh, all->by_key, key, sizeof key, credential);
     if (!credential->hh.tbl) {
         credential_clear(credential);
@@ -76,7 +76,7 @@ struct credential *credentials_get(struct credentials *all, struct gate *gate, u
     return credential;
 }
 
-void credentials_put(struct credentials *all, struct credential *credential)
+void credential_table_put(struct credential_table *all, struct credential *credential)
 {
     if (--credential->users)
         return;
@@ -89,7 +89,7 @@ void credentials_put(struct credentials *all, struct credential *credential)
     heap_add(&all->unused, &credential->unused, whole_at + GRACE);
 }
 
-void credentials_note_change(struct credential *credential)
+void credential_table_note_change(struct credential *credential)
 {
     struct gate *gate = credential->key.gate;
     credential->news = NEWS_FOR_FILE | NEWS_FOR_FLEET;
