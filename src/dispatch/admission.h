@@ -49,5 +49,5 @@ struct snapshot *admission_snapshot(struct admission *admission, bool with_calls
 /* Posts this, unless NULL, to the main loop whenever dispatcher_take_changed has something. */
 void admission_watch_claims(struct admission *admission, struct task *on_change);
 
-/* Likewise, when hosts_take_unsaved comes to have something. */
+/* Likewise, when there comes to be an unsaved gate. */
 void admission_watch_records(struct admission *admission, struct task *on_change);

@@ -6,9 +6,9 @@
 
 bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *name)
 {
-    struct gate *gate = dispatcher->hosts.changed;
-    if (!gate)
+    if (!dispatcher->hosts.changed)
         return false;
+    struct gate *gate = CONTAINER_OF(dispatcher->hosts.changed, struct gate, changed);
     hosts_mark_changed(&dispatcher->hosts, gate, false);
     *name = (struct gate_name){.is_group = gate->is_group};
     memcpy(name->text, gate->name, strnlen(gate->name, sizeof name->text - 1));
@@ -54,12 +54,11 @@ json_t *dispatcher_publish(struct dispatcher *dispatcher, const struct gate_name
                            nanos shift)
 {
     struct gate *gate = find_shared(dispatcher, name);
-    if (!gate || !(all || records_have_news(gate, NEWS_FOR_FLEET)))
-        return NULL;
-    json_t *records = json_array();
-    records_take(gate, NEWS_FOR_FLEET, all,
-                 &(struct provenance){.now = dispatcher->now, .shift = shift}, records);
-    return records;
+    if (gate && all)
+        records_repeat(gate, NEWS_FOR_FLEET, dispatcher->now);
+    return gate && records_have_news(gate, NEWS_FOR_FLEET)
+               ? records_take(gate, NEWS_FOR_FLEET, SIZE_MAX, shift)
+               : NULL;
 }
 
 void dispatcher_merge(struct dispatcher *dispatcher, const struct gate_name *name, json_t *record,

@@ -8,7 +8,7 @@ bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *na
 
 /* A gate that is gone, or no longer shared, claims nothing and has a limit of 0. */
 struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_name *name);
-/* The records to send with a claim; see records_take. NULL if there are none. */
+/* The records to send with a claim: the new ones, or all. NULL if there are none. */
 json_t *dispatcher_publish(struct dispatcher *dispatcher, const struct gate_name *name, bool all,
                            nanos shift);
 

@@ -121,6 +121,9 @@ nanos dispatcher_expected_wait(const struct dispatcher *dispatcher, const struct
 /* The one way out, queued or running. */
 void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum outcome outcome);
 
+/* What the snapshot would say holds the call's host. */
+enum hold dispatcher_explain(const struct dispatcher *dispatcher, const struct call *call);
+
 /* How many bytes a snapshot needs now. */
 size_t dispatcher_snapshot_size(const struct dispatcher *dispatcher, bool with_calls);
 

@@ -16,6 +16,7 @@
 enum news {
     NEWS_FOR_FILE = 1,
     NEWS_FOR_FLEET = 2,
+    NEWS_FOR_NEW_GATE = 4, /* of a host that a reload moves */
 };
 
 /* Calls in order of serial. Nearly all come in that order, and need no heap. */
@@ -54,8 +55,8 @@ struct gate {
     struct heap_node node;
 
     uint8_t news; /* of its own allowances */
-    struct {
-        struct gate *prev, *next; /* prev is set while it is in the list */
+    struct gate_mark {
+        struct gate_mark *prev, *next; /* prev is set while it is in the list */
     } changed, unsaved;
 
     unsigned hosts; /* that point to it */

@@ -15,14 +15,24 @@ void gate_move(struct gate *gate, struct heap *heap, int64_t key)
         heap_add(heap, &gate->node, key);
 }
 
+static void mark(struct gate_mark **list, struct gate_mark *link, bool is_in)
+{
+    if (is_in && !link->prev) {
+        DL_APPEND(*list, link);
+    } else if (!is_in && link->prev) {
+        DL_DELETE(*list, link);
+        link->prev = NULL;
+    }
+}
+
 void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed)
 {
-    if (changed && !gate->changed.prev) {
-        DL_APPEND2(hosts->changed, gate, changed.prev, changed.next);
-    } else if (!changed && gate->changed.prev) {
-        DL_DELETE2(hosts->changed, gate, changed.prev, changed.next);
-        gate->changed.prev = NULL;
-    }
+    mark(&hosts->changed, &gate->changed, changed);
+}
+
+void hosts_mark_unsaved(struct hosts *hosts, struct gate *gate, bool unsaved)
+{
+    mark(&hosts->unsaved, &gate->unsaved, unsaved);
 }
 
 void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential *credential,
@@ -34,22 +44,7 @@ void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential
         gate->news = NEWS_FOR_FILE | NEWS_FOR_FLEET;
     if (!gate->unsaved.prev && (credential ? credential_whole_at(credential)
                                            : allowances_whole_at(&gate->allowances)) > now + BRIEF)
-        DL_APPEND2(hosts->unsaved, gate, unsaved.prev, unsaved.next);
-}
-
-static void leave_unsaved(struct hosts *hosts, struct gate *gate)
-{
-    if (gate && gate->unsaved.prev) {
-        DL_DELETE2(hosts->unsaved, gate, unsaved.prev, unsaved.next);
-        gate->unsaved.prev = NULL;
-    }
-}
-
-struct gate *hosts_take_unsaved(struct hosts *hosts)
-{
-    struct gate *gate = hosts->unsaved;
-    leave_unsaved(hosts, gate);
-    return gate;
+        hosts_mark_unsaved(hosts, gate, true);
 }
 
 void hosts_put_gate(struct hosts *hosts, struct gate *gate)
@@ -89,7 +84,7 @@ static void free_gate(struct hosts *hosts, struct gate *gate)
 {
     gate_move(gate, NULL, 0);
     hosts_mark_changed(hosts, gate, false);
-    leave_unsaved(hosts, gate);
+    hosts_mark_unsaved(hosts, gate, false);
     credential_table_forget_all_of(&hosts->credentials, gate);
     allowances_clear(&gate->allowances);
     free(gate->per_credential);

@@ -52,10 +52,10 @@ struct hosts {
     struct gate *gates[2]; /* by name, of single hosts and of groups */
     struct host *idle;     /* longest idle first */
     unsigned idle_count;
-    size_t name_bytes;    /* of all hosts' names and their groups', with the terminators */
-    struct heap owing;    /* gates without hosts, by when they owe nothing more */
-    struct gate *changed; /* shared gates whose claims may have changed */
-    struct gate *unsaved; /* gates with news for the state file */
+    size_t name_bytes;         /* of all hosts' names and their groups', with the terminators */
+    struct heap owing;         /* gates without hosts, by when they owe nothing more */
+    struct gate_mark *changed; /* shared gates whose claims may have changed */
+    struct gate_mark *unsaved; /* gates with news for the state file */
     struct credential_table credentials;
 };
 
@@ -73,8 +73,7 @@ void hosts_put_gate(struct hosts *hosts, struct gate *gate);
 /* After a change to a credential's allowances, or with NULL to the gate's own. */
 void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential *credential,
                        nanos now);
-/* A gate with news for the state file, or NULL. */
-struct gate *hosts_take_unsaved(struct hosts *hosts);
+void hosts_mark_unsaved(struct hosts *hosts, struct gate *gate, bool unsaved);
 
 /* Puts a gate among the changed ones, or takes it out. */
 void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed);

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define LONGEST_MARGIN (100 * MILLISECOND)
+/* After so long without a call, connections have to be made anew. */
+#define QUIET_TIME (30 * SECOND)
+
 enum {
     /* A larger quota lumps the starts in each such part of its span, and dates them as the last. */
     PARTS = 128
@@ -20,7 +24,7 @@ struct log {
     struct lump *lumps;
     unsigned length, room;
     uint64_t starts;
-    nanos cold_until; /* a span after it was last empty */
+    nanos cold_until; /* a moment after the last quiet time */
 };
 
 struct quota {
@@ -32,7 +36,7 @@ struct quota {
 /* Requests do not all take equally long to reach the origin, so each counts a little longer. */
 static nanos life(const struct log *log)
 {
-    return log->rule.span + MIN(log->rule.span / 32, 250 * MILLISECOND);
+    return log->rule.span + MIN(log->rule.span / 32, LONGEST_MARGIN);
 }
 
 static void add(struct log *log, struct lump lump)
@@ -77,10 +81,10 @@ static bool start(struct allowance *allowance, struct call *call, nanos now)
 {
     struct quota *quota = (struct quota *)allowance;
     for (struct log *log = quota->logs; log < quota->logs + quota->count; log++) {
+        if (!log->length || now - log->lumps[log->length - 1].at > QUIET_TIME)
+            log->cold_until = now + MIN(log->rule.span, SECOND);
         while (log->length && log->lumps[0].at + life(log) <= now)
             drop(log, 0);
-        if (!log->length)
-            log->cold_until = now + log->rule.span;
         add(log, (struct lump){now, 1});
     }
     call->is_timed = true;
@@ -103,7 +107,7 @@ static bool depart(struct allowance *allowance, const struct call *call, nanos n
             if (--log->lumps[place].starts == 0)
                 drop(log, place);
         }
-        nanos delay = now < log->cold_until ? MIN(log->rule.span / 8, 100 * MILLISECOND) : 0;
+        nanos delay = now < log->cold_until ? MIN(log->rule.span / 8, LONGEST_MARGIN) : 0;
         add(log, (struct lump){now + delay, 1});
     }
     return true;

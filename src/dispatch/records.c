@@ -29,25 +29,36 @@ bool records_have_news(const struct gate *gate, enum news reader)
            (gate->credentials && gate->credentials->news & reader);
 }
 
-void records_take(struct gate *gate, enum news reader, bool all, const struct provenance *from,
-                  json_t *records)
+/* Those with news must come first, so none is passed over here. */
+void records_repeat(struct gate *gate, enum news reader, nanos now)
 {
-    nanos whole_at = allowances_whole_at(&gate->allowances);
-    if ((gate->news & reader || (all && whole_at > from->now)) && is_of_interest(gate, reader))
-        add(records,
-            json_pack("{so}", "allowances", allowances_save(&gate->allowances, from->shift)), NULL,
-            whole_at, from->shift);
+    if (allowances_whole_at(&gate->allowances) > now)
+        gate->news |= (uint8_t)reader;
+    for (struct credential *each = gate->credentials; each; each = each->next)
+        each->news |= (uint8_t)reader;
+}
+
+json_t *records_take(struct gate *gate, enum news reader, size_t most, nanos shift)
+{
+    json_t *records = json_array();
+    if (gate->news & reader && is_of_interest(gate, reader))
+        add(records, json_pack("{so}", "allowances", allowances_save(&gate->allowances, shift)),
+            NULL, allowances_whole_at(&gate->allowances), shift);
     gate->news &= (uint8_t)~reader;
 
-    for (struct credential *each = gate->credentials; each && (all || each->news & reader);
-         each = each->next) {
+    /* From the last, so that those with news still come first. */
+    struct credential *last = NULL;
+    size_t count = 0;
+    for (struct credential *each = gate->credentials; each && each->news & reader;
+         each = each->next, count++)
+        last = each;
+    for (count = MIN(count, most); count > 0; count--, last = last->prev) {
         char id[sizeof "0123456789abcdef"];
-        snprintf(id, sizeof id, "%016" PRIx64, each->key.id);
-        whole_at = credential_whole_at(each);
-        if (each->news & reader || whole_at > from->now)
-            add(records, credential_save(each, from->shift), id, whole_at, from->shift);
-        each->news &= (uint8_t)~reader;
+        snprintf(id, sizeof id, "%016" PRIx64, last->key.id);
+        add(records, credential_save(last, shift), id, credential_whole_at(last), shift);
+        last->news &= (uint8_t)~reader;
     }
+    return records;
 }
 
 /* A gate with hosts has its settings, and takes no rate or quota that they do not give it. */

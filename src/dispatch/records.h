@@ -6,10 +6,12 @@
 
 #include "dispatch/dispatcher.h"
 
-/* Appends to an array the gate's records that are news to this reader, or with `all` those that are
- * not whole. Each has "credential", unless it is the gate's own, and "whole_at". */
-void records_take(struct gate *gate, enum news reader, bool all, const struct provenance *from,
-                  json_t *records);
+/* Makes news to this reader of all the gate's records. */
+void records_repeat(struct gate *gate, enum news reader, nanos now);
+
+/* Returns an array of up to `most` records that are news to this reader, and then no longer are.
+ * Each has "whole_at" and, unless it is the gate's own, "credential". */
+json_t *records_take(struct gate *gate, enum news reader, size_t most, nanos shift);
 bool records_have_news(const struct gate *gate, enum news reader);
 
 /* The gate is then to be placed. */

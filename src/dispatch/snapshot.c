@@ -66,6 +66,11 @@ static struct verdict explain(const struct totals *totals, const struct host *ho
     return (struct verdict){HOLD_DIAL_WINDOW, NEVER};
 }
 
+enum hold dispatcher_explain(const struct dispatcher *dispatcher, const struct call *call)
+{
+    return explain(&dispatcher->totals, call->host, dispatcher->now).hold;
+}
+
 static const char *copy_name(char **space, const char *name)
 {
     char *copy = *space;

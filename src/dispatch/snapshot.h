@@ -57,6 +57,7 @@ struct fleet_member {
 
 struct fleet_status {
     enum fleet_state state;
+    const char *trouble;      /* unless connected: static words that follow "Redis" */
     unsigned members;         /* as last known, this daemon included */
     unsigned running, queued; /* of them all */
 };

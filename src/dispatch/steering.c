@@ -52,12 +52,14 @@ static void on_move(struct hosts *hosts, struct host *host, struct gate *to)
     to->paused |= from->paused;
 
     const struct provenance own = {.now = dispatcher->now};
-    json_t *records = json_array();
-    records_take(from, 0, true, &own, records);
+    records_repeat(from, NEWS_FOR_NEW_GATE, dispatcher->now);
+    json_t *records = records_take(from, NEWS_FOR_NEW_GATE, SIZE_MAX, 0);
     for (size_t i = 0; i < json_array_size(records); i++)
         records_merge(dispatcher, to, json_array_get(records, i), &own);
     json_decref(records);
-    hosts_note_change(hosts, to, NULL, dispatcher->now);
+    records_repeat(to, NEWS_FOR_FILE, dispatcher->now);
+    records_repeat(to, NEWS_FOR_FLEET, dispatcher->now);
+    hosts_mark_unsaved(hosts, to, records_have_news(to, NEWS_FOR_FILE));
 }
 
 bool dispatcher_configure(struct dispatcher *dispatcher, const struct dispatcher_settings *settings)

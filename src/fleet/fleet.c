@@ -62,6 +62,7 @@ static void set_state(struct fleet *fleet, enum fleet_state state)
 {
     struct roster *roster = fleet->roster;
     roster->status.state = state;
+    roster->status.trouble = fleet->ledger.link.trouble ?: "is unreachable";
     struct dispatcher *dispatcher = admission_lock(fleet->admission);
     dispatcher_set_fleet(dispatcher, roster->status);
     dispatcher->members = roster->members;
@@ -318,16 +319,17 @@ static void on_link_down(struct link *link, const char *cause, nanos silence)
     if (fleet->roster->status.state == FLEET_CONNECTED) {
         set_state(fleet, FLEET_CONNECTING);
         loop_set_timer(fleet->loop, &fleet->patience, fleet->ledger.lease - silence);
+    } else {
+        set_state(fleet, fleet->roster->status.state);
     }
 }
 
 static void on_patience_lost(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct fleet *fleet = CONTAINER_OF(timer, struct fleet, patience);
-    log_line(LOG_WARNING,
-             "fleet: Redis is unreachable; going on with a share of 1/%u of each shared limit",
-             fleet->roster->status.members);
     set_state(fleet, FLEET_DEGRADED);
+    log_line(LOG_WARNING, "fleet: Redis %s; going on with a share of 1/%u of each shared limit",
+             fleet->roster->status.trouble, fleet->roster->status.members);
 }
 
 static void on_farewell_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)

@@ -18,14 +18,27 @@ void link_fail(struct link *link, const char *cause)
     link->retry_delay = link->state == LINK_UP ? 0 : RETRY_DELAY;
     link->state = LINK_FAILING;
     link->silence = 0;
+    link->trouble = "is unreachable";
     snprintf(link->cause, sizeof link->cause, "%s", cause);
     loop_defer(link->loop, &link->drop);
 }
 
-static void refuse(struct link *link, const char *cause)
+static void refuse(struct link *link, const char *trouble, const char *cause)
 {
+    if (link->state == LINK_FAILING)
+        return;
     link_fail(link, cause);
+    link->trouble = trouble;
     link->retry_delay = RETRY_DELAY_AFTER_REFUSAL;
+}
+
+/* An error in answer to a subscription comes as the cause of a disconnection. */
+static bool refuse_for_password(struct link *link, const char *error)
+{
+    if (strncmp(error, "NOAUTH", strlen("NOAUTH")) != 0)
+        return false;
+    refuse(link, "needs a password", "NOAUTH: it needs a password in fleet.url");
+    return true;
 }
 
 static void disconnect(struct link *link)
@@ -72,7 +85,8 @@ static bool accept_reply(struct link *link, const redisReply *reply)
     if (!reply || link->state == LINK_FAILING)
         return false;
     if (reply->type == REDIS_REPLY_ERROR) {
-        refuse(link, reply->str);
+        if (!refuse_for_password(link, reply->str))
+            refuse(link, "answers with errors", reply->str);
         return false;
     }
     if (--link->awaited)
@@ -97,7 +111,8 @@ static void on_authenticated(redisAsyncContext *context, void *answer, void *dat
     /* Redis's own words may quote the password. */
     const redisReply *reply = answer;
     if (reply && reply->type == REDIS_REPLY_ERROR)
-        refuse(context->data, "it refuses the user or password in fleet.url");
+        refuse(context->data, "refuses the password",
+               "it refuses the user or password in fleet.url");
     on_handshake(context, answer, data);
 }
 
@@ -126,7 +141,8 @@ static void on_published(redisAsyncContext *context, void *answer, void *data)
 static void on_disconnected(const redisAsyncContext *context, int status UNUSED)
 {
     struct link *link = context->data;
-    link_fail(link, context->c.errstr);
+    if (!refuse_for_password(link, context->c.errstr))
+        link_fail(link, context->c.errstr);
     *(context == link->commands ? &link->commands : &link->wakes) = NULL;
 }
 
@@ -237,7 +253,7 @@ static void on_answer(redisAsyncContext *context, void *reply, void *data)
     struct link *link = context->data;
     struct link_request *request = data;
     if (accept_reply(link, reply) && !request->answered(request, reply))
-        refuse(link, "its answer makes no sense");
+        refuse(link, "answers with errors", "its answer makes no sense");
 }
 
 void link_run(struct link *link, struct link_request *request, const char *const *words,

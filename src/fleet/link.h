@@ -53,6 +53,7 @@ struct link {
     unsigned next_address;
 
     struct task drop;
+    const char *trouble; /* its kind, as static words that follow "Redis" */
     char cause[160];
     nanos silence, retry_delay;
 };

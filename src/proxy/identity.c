@@ -3,37 +3,59 @@
 #include "dispatch/hash.h"
 
 #include <ctype.h>
+#include <endian.h>
+#include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <pthread.h>
 
 enum {
     LONGEST_SEGMENT = 64,
-    HASHED_BYTES = 4096, /* a longer token is known by its end, where its signature is */
 };
 
 unsigned char identity_key[IDENTITY_KEY_SIZE];
 
-static EVP_MD *sha256;
+/* Each thread keeps a context, since making one costs more than the hash. */
+static pthread_key_t own_context;
 
-static void fetch_sha256(void)
+static void free_context(void *context)
 {
-    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+    EVP_MAC_CTX_free(context);
 }
 
-static uint64_t keyed_hash(const char *value, size_t length)
+static void make_key(void)
+{
+    pthread_key_create(&own_context, free_context);
+}
+
+static EVP_MAC_CTX *get_context(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fetch_sha256);
-    unsigned char input[IDENTITY_KEY_SIZE + HASHED_BYTES];
-    size_t taken = MIN(length, HASHED_BYTES);
-    memcpy(mempcpy(input, identity_key, sizeof identity_key), value + length - taken, taken);
-    unsigned char digest[EVP_MAX_MD_SIZE];
+    pthread_once(&once, make_key);
+    EVP_MAC_CTX *context = pthread_getspecific(own_context);
+    if (context)
+        return context;
+    EVP_MAC *siphash = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_SIPHASH, NULL);
+    context = siphash ? EVP_MAC_CTX_new(siphash) : NULL;
+    EVP_MAC_free(siphash);
+    size_t size = sizeof(uint64_t);
+    const OSSL_PARAM sized[] = {OSSL_PARAM_size_t(OSSL_MAC_PARAM_SIZE, &size), OSSL_PARAM_END};
+    if (context && EVP_MAC_CTX_set_params(context, sized) &&
+        pthread_setspecific(own_context, context) == 0)
+        return context;
+    free_context(context);
+    return NULL;
+}
+
+/* For lack of memory it is 0, and the call counts as one without a credential. */
+static uint64_t keyed_hash(const char *value, size_t length)
+{
+    EVP_MAC_CTX *context = get_context();
     uint64_t hash = 0;
-    if (sha256 && EVP_Digest(input, sizeof identity_key + taken, digest, NULL, sha256, NULL))
-        for (size_t i = 0; i < sizeof hash; i++)
-            hash = hash << 8 | digest[i];
-    explicit_bzero(input, sizeof identity_key + taken);
-    return hash;
+    size_t size = 0;
+    if (context && EVP_MAC_init(context, identity_key, sizeof identity_key, NULL) &&
+        EVP_MAC_update(context, (const unsigned char *)value, length))
+        EVP_MAC_final(context, (unsigned char *)&hash, &size, sizeof hash);
+    return le64toh(hash);
 }
 
 /* A signature differs on each request, but names its key. */

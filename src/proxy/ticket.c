@@ -203,6 +203,13 @@ void ticket_lend_slot(struct ticket *ticket, bool lent)
     hold_descriptors(ticket, lent);
 }
 
+const char *ticket_held_by(const struct ticket *ticket)
+{
+    enum hold hold = dispatcher_explain(admission_lock(ticket->proxy->admission), &ticket->call);
+    admission_unlock(ticket->proxy->admission);
+    return holds[hold].words;
+}
+
 nanos ticket_expected_wait(const struct ticket *ticket)
 {
     nanos wait = dispatcher_expected_wait(admission_lock(ticket->proxy->admission), &ticket->call);

@@ -71,6 +71,9 @@ bool ticket_answered(struct ticket *ticket, const struct answer *answer);
 /* A running call gives up its slot and goes on like an unlimited one, or takes the slot back. */
 void ticket_lend_slot(struct ticket *ticket, bool lent);
 
+/* What the waiting calls of a live ticket's host wait for, in the words of the status. */
+const char *ticket_held_by(const struct ticket *ticket);
+
 /* Leaves the queue or frees the slot. Does nothing to a ticket that holds neither. */
 void ticket_finish(struct ticket *ticket, enum outcome outcome);
 

@@ -30,7 +30,7 @@ static void print_fleet(FILE *out, const struct snapshot *snapshot)
     const struct fleet_status *fleet = &snapshot->totals.fleet;
     fprintf(out, "Fleet of %u: ", fleet->members);
     if (fleet->state != FLEET_CONNECTED) {
-        fprintf(out, "Redis is unreachable; shared hosts %s.\n",
+        fprintf(out, "Redis %s; shared hosts %s.\n", fleet->trouble,
                 fleet->state == FLEET_DEGRADED ? "get this daemon's share" : "wait");
         return;
     }

@@ -22,6 +22,8 @@
 enum {
     VERSION_OF_FILE = 1,
     MOST_DAEMONS = 16, /* with one state directory; each has the first file that no other has */
+    BATCH = 64,        /* records that are copied while the dispatcher is locked */
+    LARGEST_FRESH = 128 * 1024 * 1024, /* more than all that the dispatcher can hold */
     LEAST_GROWTH = 1024 * 1024,
 };
 
@@ -30,8 +32,9 @@ struct state_file {
     struct task on_change;
     char directory[PATH_MAX], path[PATH_MAX + sizeof "/quotas.99"];
     unsigned number;
-    int fd;                  /* holds the lock; -1 until there is a file */
-    size_t size, fresh_size; /* the second is 0 if it has to be written anew */
+    int fd; /* holds the lock; -1 until there is a file */
+    size_t size,
+        renew_at; /* above the second it is written anew; that is 0 at first and after a failure */
     bool has_warned;
 
     pthread_t writer;
@@ -141,44 +144,57 @@ static bool print_line(json_t *line, struct buffer *text)
     return is_printed;
 }
 
-static void take_line(struct gate *gate, bool all, nanos now, json_t *lines)
+static void repeat_all(struct state_file *file)
 {
-    const struct provenance from = {.now = now, .shift = calendar_shift()};
-    json_t *records = json_array();
-    records_take(gate, NEWS_FOR_FILE, all, &from, records);
-    for (size_t i = 0; i < json_array_size(records); i++)
-        json_array_append_new(lines,
-                              json_pack("{ss sI s[O]}", gate->is_group ? "group" : "host",
-                                        gate->name, "written_at", time_to_save(now, from.shift),
-                                        "records", json_array_get(records, i)));
-    json_decref(records);
-}
-
-static bool take_lines(struct state_file *file, bool all, struct buffer *text)
-{
-    json_t *lines = json_array();
     struct dispatcher *dispatcher = admission_lock(file->admission);
-    for (struct gate *gate; (gate = hosts_take_unsaved(&dispatcher->hosts));)
-        if (!all)
-            take_line(gate, false, dispatcher->now, lines);
-    for (size_t kind = 0; all && kind < COUNT_OF(dispatcher->hosts.gates); kind++)
-        for (struct gate *gate = dispatcher->hosts.gates[kind]; gate; gate = gate->hh.next)
-            take_line(gate, true, dispatcher->now, lines);
+    for (size_t kind = 0; kind < COUNT_OF(dispatcher->hosts.gates); kind++) {
+        for (struct gate *gate = dispatcher->hosts.gates[kind]; gate; gate = gate->hh.next) {
+            records_repeat(gate, NEWS_FOR_FILE, dispatcher->now);
+            hosts_mark_unsaved(&dispatcher->hosts, gate, records_have_news(gate, NEWS_FOR_FILE));
+        }
+    }
     admission_unlock(file->admission);
-
-    bool is_printed = lines;
-    for (size_t i = 0; is_printed && i < json_array_size(lines); i++)
-        is_printed = print_line(json_incref(json_array_get(lines, i)), text);
-    json_decref(lines);
-    errno = ENOMEM;
-    return is_printed;
 }
 
-static bool write_text(int fd, const struct buffer *text)
+/* False if nothing is unsaved. The line is NULL for lack of memory. */
+static bool take_line(struct state_file *file, json_t **line)
+{
+    struct dispatcher *dispatcher = admission_lock(file->admission);
+    struct hosts *hosts = &dispatcher->hosts;
+    bool has_one = hosts->unsaved;
+    if (has_one) {
+        struct gate *gate = CONTAINER_OF(hosts->unsaved, struct gate, unsaved);
+        nanos shift = calendar_shift();
+        *line = json_pack("{ss sI so}", gate->is_group ? "group" : "host", gate->name, "written_at",
+                          time_to_save(dispatcher->now, shift), "records",
+                          records_take(gate, NEWS_FOR_FILE, BATCH, shift));
+        hosts_mark_unsaved(hosts, gate, false);
+        hosts_mark_unsaved(hosts, gate, records_have_news(gate, NEWS_FOR_FILE));
+    }
+    admission_unlock(file->admission);
+    return has_one;
+}
+
+static bool write_text(int fd, struct buffer *text, size_t *size)
 {
     errno = ENOSPC; /* which is what a short write means */
-    return !buffer_size(text) ||
-           write(fd, buffer_data(text), buffer_size(text)) == (ssize_t)buffer_size(text);
+    bool is_written = write(fd, buffer_data(text), buffer_size(text)) == (ssize_t)buffer_size(text);
+    *size += buffer_size(text);
+    buffer_drop(text, buffer_size(text));
+    return is_written;
+}
+
+/* Changes may come as fast as they are taken, so it stops once the size is above `most`. */
+static bool write_lines(struct state_file *file, int fd, size_t *size, size_t most)
+{
+    struct buffer text = {0};
+    bool is_written = true;
+    for (json_t *line; is_written && *size <= most && take_line(file, &line);) {
+        errno = ENOMEM;
+        is_written = print_line(line, &text) && write_text(fd, &text, size);
+    }
+    buffer_free(&text);
+    return is_written;
 }
 
 /* Another daemon may have made the file since this one looked. */
@@ -193,26 +209,28 @@ static bool put_in_place(struct state_file *file, const char *draft)
     return true;
 }
 
-static bool write_anew(struct state_file *file, struct buffer *text)
+static bool write_head(int fd, size_t *size)
 {
     char key[2 * sizeof identity_key + 1];
     OPENSSL_buf2hexstr_ex(key, sizeof key, NULL, identity_key, sizeof identity_key, 0);
-    if (!print_line(json_pack("{si ss}", "version", VERSION_OF_FILE, "key", key), text))
-        return false;
-    size_t head_size = buffer_size(text);
-    if (!take_lines(file, true, text))
-        return false;
-    if (file->fd < 0 && buffer_size(text) == head_size)
-        return true;
+    int length = dprintf(fd, "{\"version\":%d,\"key\":\"%s\"}\n", VERSION_OF_FILE, key);
+    *size = (size_t)MAX(0, length);
+    return length > 0;
+}
 
+static bool write_anew(struct state_file *file)
+{
     char draft[sizeof file->directory + sizeof "/.quotas.XXXXXX"];
     snprintf(draft, sizeof draft, "%s/.quotas.XXXXXX", file->directory);
     make_directories(file->directory);
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return false;
-    /* A small file is not worth the wait, during which a crash would lose the latest changes. */
-    if (flock(fd, LOCK_EX) != 0 || !write_text(fd, text) ||
+    repeat_all(file);
+    size_t size = 0;
+    /* A small file is not worth a sync, during which a crash would lose the latest changes. */
+    if (flock(fd, LOCK_EX) != 0 || !write_head(fd, &size) ||
+        !write_lines(file, fd, &size, LARGEST_FRESH) ||
         (file->size > LEAST_GROWTH && fdatasync(fd) != 0) || !put_in_place(file, draft)) {
         int error = errno;
         unlink(draft);
@@ -223,26 +241,21 @@ static bool write_anew(struct state_file *file, struct buffer *text)
     if (file->fd >= 0)
         close(file->fd);
     file->fd = fd;
-    file->size = file->fresh_size = buffer_size(text);
+    file->size = size;
+    file->renew_at = 2 * size + LEAST_GROWTH;
     return true;
 }
 
 static bool save(struct state_file *file)
 {
-    struct buffer text = {0};
-    bool is_saved;
-    if (!file->fresh_size || file->size > 2 * file->fresh_size + LEAST_GROWTH) {
-        is_saved = write_anew(file, &text);
-    } else {
-        is_saved = take_lines(file, false, &text) && write_text(file->fd, &text);
-        file->size += buffer_size(&text);
-    }
+    bool is_saved = !file->renew_at || write_lines(file, file->fd, &file->size, file->renew_at);
+    if (is_saved && file->size >= file->renew_at)
+        is_saved = write_anew(file);
     if (!is_saved && !file->has_warned)
         log_line(LOG_WARNING, "cannot write %s: %s; quotas will be forgotten at a restart",
                  file->path, strerror(errno));
     file->has_warned = !is_saved;
-    file->fresh_size = is_saved ? file->fresh_size : 0;
-    buffer_free(&text);
+    file->renew_at = is_saved ? file->renew_at : 0;
     return is_saved;
 }
 
@@ -267,6 +280,9 @@ static void *keep_writing(void *argument)
         bool is_saved = save(file);
         pthread_mutex_lock(&file->lock);
         rest_for(file, is_saved ? REST : REST_AFTER_FAILURE, WANTED);
+        /* After a failure what is unsaved stays so, and nobody would ring. */
+        if (!is_saved && file->writer_state == RESTING)
+            file->writer_state = WANTED;
         rest_for(file, LINGER, RESTING);
     }
     file->writer_state = ABSENT;
@@ -335,8 +351,12 @@ void state_file_close(struct state_file *file)
     pthread_mutex_unlock(&file->lock);
     if (file->has_writer)
         pthread_join(file->writer, NULL);
-    file->fresh_size = 0;
-    save(file);
+    repeat_all(file);
+    file->renew_at = 0;
+    bool has_news = admission_lock(file->admission)->hosts.unsaved;
+    admission_unlock(file->admission);
+    if (has_news || file->fd >= 0)
+        save(file);
     if (file->fd >= 0)
         close(file->fd);
     free(file);

@@ -34,6 +34,8 @@ def test_a_refusal_is_logged_and_fails_no_call(new_redis, headgate, http_origin,
                      hosts=SHARED)
     assert send(proxy, http_origin()).read_response().status == 200
     proxy.wait_log(f"cannot use Redis: {cause}")
+    status = proxy.command("status").stdout
+    assert "password" in status and "unreachable" not in status + proxy.log
     assert "sesame" not in proxy.log + proxy.page("/status").text
 
 

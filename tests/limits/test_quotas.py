@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import SANITIZER, response
+from harness import SANITIZER, request, response
 from harness.providers import Anthropic, GitHub, Mute, OpenAi, use_up
 
 ALICE, BOB = {"Authorization": "Bearer sesame-alice"}, {"x-api-key": "sesame-bob"}
@@ -130,6 +130,18 @@ def test_a_rate_spaces_arrivals_although_connecting_takes_time(route, ca):
     api = Mute((1, 0.15))
     origin = route.http_origin(api, tls=SlowHandshake(ca.server_context()))
     use_up([route.connect(origin) for _ in range(6)], 6, fetch_repository)
+
+
+@pytest.mark.alone
+def test_a_rate_spaces_arrivals_in_opaque_tunnels(headgate, http_origin, ca):
+    proxy, api = headgate(hosts=rule(rate="5/s")), Mute((1, 0.15))
+    origin = http_origin(api, tls=SlowHandshake(ca.server_context()))
+
+    def fetch(_, number):
+        tunnel = proxy.tunnel(origin.authority).start_tls(ca.client_context(), "127.0.0.1")
+        return tunnel.send(request("GET", f"/{number}", {"Host": origin.authority})).read_response()
+
+    use_up(range(4), 8, fetch)
 
 
 @pytest.mark.slow
