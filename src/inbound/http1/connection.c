@@ -141,13 +141,14 @@ bool http1_reply_ends_by_closing(const struct http1_request *request)
 {
     const struct response *response = request->base.response;
     return response && !response->has_length && response->framing != FRAMING_NONE &&
-           (request->base.head.is_http_1_0 || request->outlet == OUTLET_DIRECT);
+           request->base.head.is_http_1_0;
 }
 
 static void break_off_reply(struct http1 *http1)
 {
     const struct http1_request *request = http1->request;
-    if (request && request->outlet != OUTLET_DELIVERED && http1_reply_ends_by_closing(request))
+    if (request && request->outlet != OUTLET_DELIVERED &&
+        (request->outlet == OUTLET_CHUNKS || http1_reply_ends_by_closing(request)))
         stream_reset(&http1->client.stream);
 }
 

@@ -50,6 +50,7 @@ struct http1_request {
         OUTLET_NONE,
         OUTLET_LIBRARY,
         OUTLET_DIRECT,
+        OUTLET_CHUNKS,    /* directly, until the last chunk has joined `heads` */
         OUTLET_DELIVERED, /* directly, and the client's last bytes are being read away */
         OUTLET_SOCKET,    /* the owner takes it, after a 101 or no response */
     } outlet;
@@ -58,6 +59,7 @@ struct http1_request {
     struct MHD_Response *queued; /* once libmicrohttpd has it */
     nanos lingers_until;
     struct buffer heads; /* for direct.c to send */
+    size_t chunk_left;   /* of the body, before its next chunk begins */
     struct task flush;
     int stand_in_peer; /* during a CONNECT's takeover, else -1 */
 

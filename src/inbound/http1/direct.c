@@ -5,6 +5,7 @@
 #include "inbound/http1/steps.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/epoll.h>
 
 /* Closing on unread bytes sends a reset, which could wipe the response before the client reads it.
@@ -15,22 +16,55 @@ static const nanos LINGER = 2 * SECOND;
 bool direct_begin(struct http1_request *request)
 {
     const struct request_head *head = &request->base.head;
-    const struct response *response = request->base.response;
+    struct response *response = request->base.response;
+    bool is_chunked =
+        !response->has_length && response->framing != FRAMING_NONE && !head->is_http_1_0;
+    request->outlet = is_chunked ? OUTLET_CHUNKS : OUTLET_DIRECT;
     request->stays_open = request->intake == INTAKE_DONE && head->is_persistent &&
-                          !head->is_http_1_0 && response->framing <= FRAMING_SIZED &&
-                          http1_may_stay(request->http1) && http1_bytes_ahead(request->http1) == 0;
-    return response_write(response, !request->stays_open, &request->heads);
+                          !head->is_http_1_0 && http1_may_stay(request->http1) &&
+                          http1_bytes_ahead(request->http1) == 0;
+    if (!response_write(response, !request->stays_open, &request->heads))
+        return false;
+    request->heads.end -= is_chunked ? strlen("\r\n") : 0;
+    return !is_chunked || buffer_append_text(&request->heads, "Transfer-Encoding: chunked\r\n\r\n");
+}
+
+bool direct_is_used(const struct http1_request *request)
+{
+    return request->outlet >= OUTLET_DIRECT && request->outlet <= OUTLET_DELIVERED;
 }
 
 bool direct_lingers(const struct http1_request *request)
 {
     return request->outlet == OUTLET_DELIVERED ||
-           (request->outlet == OUTLET_DIRECT && reply_has_ended(&request->base) &&
-            !request->stays_open);
+           (direct_is_used(request) && reply_has_ended(&request->base) && !request->stays_open);
+}
+
+/* Adds the framing of the next chunk, if that is due. False for lack of memory. */
+static bool frame_chunk(struct http1_request *request)
+{
+    struct request *base = &request->base;
+    if (request->outlet != OUTLET_CHUNKS || request->chunk_left > 0)
+        return true;
+    request->chunk_left = buffer_size(&base->body);
+    if (request->chunk_left > 0)
+        return buffer_printf(&request->heads, "%zx\r\n", request->chunk_left);
+    if (!reply_has_ended(base))
+        return true;
+    request->outlet = OUTLET_DIRECT;
+    if (base->reply == REPLY_CUT_SHORT)
+        return true;
+    bool is_kept = buffer_append_text(&request->heads, "0\r\n");
+    struct field field;
+    for (struct buffer rest = base->trailers; is_kept && field_unpack(&rest, &field);)
+        is_kept = fields_write(&(struct fields){&field, 1}, &request->heads);
+    return is_kept && buffer_append_text(&request->heads, "\r\n");
 }
 
 static size_t body_to_send(const struct http1_request *request)
 {
+    if (request->outlet == OUTLET_CHUNKS)
+        return request->chunk_left;
     return request->outlet == OUTLET_DIRECT ? buffer_size(&request->base.body) : 0;
 }
 
@@ -42,19 +76,30 @@ static bool is_blocked(const struct http1_request *request)
 /* False if the connection has failed. */
 static bool send_backlog(struct http1_request *request)
 {
-    while (is_blocked(request)) {
-        size_t head_size = buffer_size(&request->heads);
-        struct iovec pieces[] = {{buffer_data(&request->heads), head_size},
-                                 {buffer_data(&request->base.body), body_to_send(request)}};
+    struct buffer *heads = &request->heads;
+    while (frame_chunk(request)) {
+        if (!is_blocked(request))
+            return true;
+        size_t head_size = buffer_size(heads);
+        size_t chunk_end = request->chunk_left > 0 ? strlen("\r\n") : 0;
+        struct iovec pieces[] = {{buffer_data(heads), head_size},
+                                 {buffer_data(&request->base.body), body_to_send(request)},
+                                 {(char *)"\r\n", chunk_end}};
         const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces)};
         ssize_t sent = sendmsg(request->base.client->stream.fd, &message, MSG_NOSIGNAL);
         if (sent < 0)
             return errno == EAGAIN;
-        buffer_drop(&request->heads, MIN((size_t)sent, head_size));
-        if ((size_t)sent > head_size)
-            reply_sent(&request->base, (size_t)sent - head_size);
+
+        size_t of_heads = MIN((size_t)sent, head_size);
+        size_t of_body = MIN((size_t)sent - of_heads, pieces[1].iov_len);
+        size_t of_end = (size_t)sent - of_heads - of_body;
+        buffer_drop(heads, of_heads);
+        reply_sent(&request->base, of_body);
+        request->chunk_left -= chunk_end ? of_body : 0;
+        if (request->chunk_left == 0 && !buffer_append(heads, &"\r\n"[of_end], chunk_end - of_end))
+            return false;
     }
-    return true;
+    return false;
 }
 
 /* False once the client has nothing more to send. */
@@ -101,7 +146,7 @@ static void wind_down(struct http1_request *request)
 void direct_flush(struct http1_request *request)
 {
     struct http1 *http1 = request->http1;
-    bool is_direct = request->outlet == OUTLET_DIRECT || request->outlet == OUTLET_DELIVERED;
+    bool is_direct = direct_is_used(request);
     if (!send_backlog(request)) {
         http1_close(http1);
     } else if (is_direct && reply_has_ended(&request->base)) {

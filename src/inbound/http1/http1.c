@@ -12,7 +12,7 @@
 
 enum {
     EVENTS_AT_ONCE = 128,
-    LARGEST_SMALL_HEAD = 4 * KIB,
+    LARGEST_SMALL_HEAD = POOL_SMALL / 3, /* with its index */
 };
 
 /* Who reads the next request. */
@@ -25,6 +25,14 @@ enum arrival {
     ARRIVAL_OTHER,
 };
 
+static bool is_small_head(const char *text, size_t size)
+{
+    size_t needed = size;
+    for (const char *end = text; (end = strpbrk(end, "\n;,")); end++)
+        needed += POOL_BYTES_PER_VALUE;
+    return needed < LARGEST_SMALL_HEAD && response_head_length(text, size) == size;
+}
+
 static enum arrival look_ahead(const struct http1 *http1)
 {
     static struct log_throttle throttle;
@@ -35,8 +43,7 @@ static enum arrival look_ahead(const struct http1 *http1)
     text[size] = '\0';
     if (strncmp(text, "CONNECT ", strlen("CONNECT ")) == 0)
         return ARRIVAL_CONNECT;
-    if (strncmp(text, "GET ", strlen("GET ")) == 0 &&
-        response_head_length(text, (size_t)size) == (size_t)size)
+    if (strncmp(text, "GET ", strlen("GET ")) == 0 && is_small_head(text, (size_t)size))
         return ARRIVAL_SMALL;
     if (http1->stage == HTTP1_NEW && !http1->client.stream.layer && iscntrl((unsigned char)*text) &&
         !isspace((unsigned char)*text))

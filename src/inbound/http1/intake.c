@@ -3,10 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    POOL_BYTES_PER_VALUE = 64
-};
-
 static enum MHD_Result add_field(void *context, enum MHD_ValueKind kind UNUSED, const char *name,
                                  size_t name_length, const char *value, size_t value_length)
 {

@@ -15,7 +15,7 @@ void reply_send_more(struct request *base)
     /* Nothing upstream is left to time out if the client stops reading. */
     if (reply_has_ended(base) && request->http1->stage == HTTP1_BUSY)
         client_set_deadline(client, client->inbound->idle_timeout);
-    if (request->outlet == OUTLET_DIRECT || buffer_size(&request->heads) > 0 ||
+    if (direct_is_used(request) || buffer_size(&request->heads) > 0 ||
         !request->http1->member.shard)
         loop_defer(client->inbound->loop, &request->flush);
     else
@@ -46,7 +46,6 @@ void reply_send_head(struct request *base, const struct response *head)
     } else if (head->status == 101) {
         request->outlet = OUTLET_SOCKET;
     } else if (must_go_directly(request, head)) {
-        request->outlet = OUTLET_DIRECT;
         is_kept = direct_begin(request);
     } else {
         request->outlet = OUTLET_LIBRARY;
@@ -147,11 +146,19 @@ static struct MHD_Response *create_reply(struct http1_request *request)
 
 enum MHD_Result reply_queue(struct http1_request *request)
 {
+    /* Its chunks would be no larger than the pool. */
+    const struct response *response = request->base.response;
+    if (request->http1->member.pool_size == POOL_SMALL && response->framing > FRAMING_SIZED &&
+        !is_all_here(&request->base) && http1_bytes_ahead(request->http1) == 0) {
+        member_suspend_soon(&request->http1->member);
+        loop_defer(request->base.client->inbound->loop, &request->flush);
+        return direct_begin(request) ? MHD_YES : MHD_NO;
+    }
     struct MHD_Response *reply = create_reply(request);
     bool may_stay = http1_may_stay(request->http1);
     request->stays_open =
         may_stay && request->base.head.is_persistent && !http1_reply_ends_by_closing(request);
     if (reply && !may_stay)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
-    return reply_submit(request, request->base.response->status, reply);
+    return reply_submit(request, response->status, reply);
 }

@@ -7,10 +7,17 @@
 #include "base/loop.h"
 #include "inbound/http1/microhttpd.h"
 
-/* libmicrohttpd keeps both heads, a copy of the cookies and its index in one block, its pool. */
+/*
+ * libmicrohttpd keeps both heads, a copy of the cookies and its index in one block, its pool. It
+ * zeroes that for each request, and maps a large one afresh for each connection.
+ */
 enum pool_size {
-    POOL_SMALL = 32 * KIB, /* the most that it takes from malloc, instead of mapping it afresh */
+    POOL_SMALL = 8 * KIB,
     POOL_LARGE = 64 * KIB,
+};
+
+enum {
+    POOL_BYTES_PER_VALUE = 64 /* in the index, for each field and cookie */
 };
 
 /* A connection in libmicrohttpd's hands. Suspending or resuming one that is not does nothing. */

@@ -39,6 +39,7 @@ enum MHD_Result reply_submit(struct http1_request *request, unsigned status,
 
 /* Writes the final head. False for lack of memory. */
 bool direct_begin(struct http1_request *request);
+bool direct_is_used(const struct http1_request *request);
 void direct_flush(struct http1_request *request);
 /* Whether it reads the client to its end, and so sees to a hang-up itself. */
 bool direct_lingers(const struct http1_request *request);
