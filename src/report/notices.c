@@ -47,9 +47,10 @@ static void notice(struct topic *topic, const char *host, const char *text)
     memo_write(&topic->hosts, host, &last);
 }
 
+/* No warning, which `run` would print whenever its command is interrupted; it has the summary. */
 void notice_giving_up(const char *host, nanos waited)
 {
-    static struct topic topic = TOPIC(LOG_WARNING);
+    static struct topic topic = TOPIC(LOG_NOTICE);
     struct cell text = cell_printf("a client gave up after waiting %s; give it a longer time-out, "
                                    "send fewer calls at once, or raise the limit",
                                    cell_duration(waited).text);

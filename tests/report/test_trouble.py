@@ -107,7 +107,7 @@ def test_the_summary_names_clients_that_gave_up(cli, http_origin, new_home):
     script = f"curl -s {origin.url()}; curl -s --max-time 1 {origin.url()}; sleep 0.1"
     summary = cli("run", "-c", settings, "--", "sh", "-c", script).stderr
     assert re.search(r"^headgate: 2 calls in \S+, 1 gave up waiting$", summary, re.M)
-    assert "GAVE UP" in summary and "REFUSED" not in summary
+    assert "GAVE UP" in summary and "REFUSED" not in summary and "warning" not in summary
 
 
 def test_the_summary_of_a_good_run_warns_of_nothing(cli, http_origin):
