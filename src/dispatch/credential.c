@@ -18,16 +18,23 @@ struct scout {
     unsigned calls;
 };
 
+/* The verdict of the first bucket that is spent. */
+static struct verdict check_buckets(const struct credential *credential, const struct call *call,
+                                    nanos now)
+{
+    struct verdict verdict = NO_HOLD;
+    for (const struct scope *bucket = credential->buckets; bucket && !verdict.hold;
+         bucket = bucket->next)
+        if (bucket->id != UNKNOWN_ROUTES)
+            verdict = allowances_check(&bucket->allowances, call, now);
+    return verdict;
+}
+
 static struct verdict check_scout(const struct allowance *allowance, const struct call *call,
                                   nanos now)
 {
     const struct scout *scout = (const struct scout *)allowance;
-    struct verdict verdict = NO_HOLD;
-    for (const struct scope *bucket = scout->credential->buckets;
-         bucket && scout->calls && !verdict.hold; bucket = bucket->next)
-        if (bucket->id != UNKNOWN_ROUTES)
-            verdict = allowances_check(&bucket->allowances, call, now);
-    return verdict;
+    return scout->calls ? check_buckets(scout->credential, call, now) : NO_HOLD;
 }
 
 static bool start_scout(struct allowance *allowance, struct call *call UNUSED, nanos now UNUSED)
@@ -156,6 +163,24 @@ static const struct route_note *likely_route(const struct credential *credential
     return credential->routes;
 }
 
+/* Most routes of an API draw on one bucket, so a new one counts against the oldest until it is
+ * seen. */
+static struct scope *choose_for_unknown(struct credential *credential, const struct call *call,
+                                        nanos now)
+{
+    struct scope *oldest = NULL;
+    for (struct scope *bucket = credential->buckets; bucket; bucket = bucket->next)
+        oldest = bucket->id == UNKNOWN_ROUTES ? oldest : bucket;
+    if (!check_buckets(credential, call, now).hold)
+        return oldest;
+    struct scope *stand_in = get_bucket(credential, UNKNOWN_ROUTES, "");
+    struct allowance *scout = stand_in ? allowances_get(&stand_in->allowances, &scout_kind) : NULL;
+    if (!scout)
+        return NULL;
+    ((struct scout *)scout)->credential = credential;
+    return stand_in;
+}
+
 struct scope *credential_choose(struct credential *credential, const struct call *call, nanos now)
 {
     if (!credential->buckets || !call->ask.route)
@@ -164,13 +189,8 @@ struct scope *credential_choose(struct credential *credential, const struct call
     if (chosen)
         return chosen;
     const struct route_note *note = likely_route(credential, call->ask.route);
-    if (!note) {
-        chosen = get_bucket(credential, UNKNOWN_ROUTES, "");
-        struct allowance *scout = chosen ? allowances_get(&chosen->allowances, &scout_kind) : NULL;
-        if (scout)
-            ((struct scout *)scout)->credential = credential;
-        return scout ? chosen : NULL;
-    }
+    if (!note)
+        return choose_for_unknown(credential, call, now);
     nanos soonest = NEVER;
     for (size_t i = 0; i < BUCKETS_PER_ROUTE; i++) {
         struct scope *bucket = find_bucket(credential, note->buckets[i]);

@@ -77,18 +77,19 @@ void drawing_end(struct dispatcher *dispatcher, struct call *call, const struct 
     call_set_bucket(call, NULL);
 }
 
-/* The route's calls that are under way draw on the bucket too, although they did not know. */
+/* The route's calls that are under way draw on the bucket too, although they did not know; and so
+ * may any that started before the credential had a bucket. */
 static void enlist(struct dispatcher *dispatcher, const struct call *first, struct scope *bucket,
                    struct allowance *announced)
 {
     for (struct call *call = first->host->running_calls; call; call = call->host_next) {
-        bool is_counted =
-            call->bucket && allowances_find(&call->bucket->allowances, &announced_kind);
-        if (!call->has_drawn || is_counted || call->ask.route != first->ask.route ||
+        bool is_akin = call->ask.route == first->ask.route ||
+                       (call->ask.route && !call->bucket && first->credential->route_count == 1);
+        if (!call->has_drawn || !is_akin || call->bucket == bucket || call->refused_in ||
             call->ask.credential != first->ask.credential)
             continue;
         if (call->bucket)
-            allowances_end(&call->bucket->allowances, call, NULL, dispatcher->now);
+            allowances_end(&call->bucket->allowances, call, &(struct answer){0}, dispatcher->now);
         drawing_credential(dispatcher, call, false);
         call_set_bucket(call, bucket);
         announced_kind.start(announced, call, dispatcher->now);

@@ -89,6 +89,17 @@ static void unseen_routes_go_one_at_a_time_while_a_bucket_is_spent(void **state 
     assert_admitted("2 3");
 }
 
+static void unseen_routes_count_against_the_first_bucket_meanwhile(void **state UNUSED)
+{
+    ask(ALICE, CORE);
+    ask(ALICE, SEARCH);
+    conclude(0, window("core", 3, 2, SECOND));
+    assert_int_equal(ask(ALICE, OTHER), SUBMISSION_STARTED);
+    assert_int_equal(ask(ALICE, CORE), SUBMISSION_QUEUED);
+    conclude(1, window("search", 3, 2, SECOND));
+    assert_admitted("3");
+}
+
 static void a_route_with_several_sizes_is_held_only_while_all_are_spent(void **state UNUSED)
 {
     exchange(ALICE, CORE, window("", 100, 50, 50 * SECOND));
@@ -282,6 +293,7 @@ int main(void)
         RIG_TEST(a_spent_bucket_holds_only_the_calls_that_draw_on_it),
         RIG_TEST(calls_under_way_count_and_answers_may_come_in_any_order),
         RIG_TEST(unseen_routes_go_one_at_a_time_while_a_bucket_is_spent),
+        RIG_TEST(unseen_routes_count_against_the_first_bucket_meanwhile),
         RIG_TEST(a_route_with_several_sizes_is_held_only_while_all_are_spent),
         RIG_TEST(after_max_pause_one_call_goes_to_see),
         RIG_TEST(a_zero_that_the_origin_does_not_mean_is_soon_ignored),
