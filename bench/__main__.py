@@ -60,7 +60,7 @@ def run_row(row: Row, lab: Lab) -> Result | None:
     print(markdown.paragraphs(
         f"# {row.name} ({time.monotonic() - began:.0f} s)",
         markdown.costs(result.measured) if result.measured else "",
-        markdown.goals(result.measured), markdown.failures(result.measured),
+        markdown.failures(result.measured),
         *map(markdown.section, result.tables)), end="\n\n", flush=True)
     return result
 

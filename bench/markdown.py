@@ -48,52 +48,39 @@ def _cost(measured: Measured, name: str) -> str:
     return f"**{number(medians[name])}**" if least else number(medians[name])
 
 
-def costs(results: Sequence[Measured]) -> str:
-    names = _present(list(TITLES), results)
-    return grid(["Work", *(TITLES[name] for name in names)],
-                [[work(each), *(_cost(each, name) for name in names)] for each in results])
-
-
 def verdict(text: str, met: bool) -> str:
     return f"{text} met" if met else f"{text} **missed**"
 
 
-def _against_peer(measured: Measured, build: str, peer: str, least: float) -> str:
+def _against_peer(measured: Measured, peer: str, least: float) -> str:
     medians = measured.medians
-    if build not in medians:
-        return _cost(measured, build)
-    if medians[build] <= 0:
+    if medians[HEADGATE] <= 0:
         return verdict("no cost,", True)
-    ratio = medians[peer] / medians[build]
+    ratio = medians[peer] / medians[HEADGATE]
     return verdict(f"{floor(ratio * 100) / 100:.2f}×", ratio >= least)
 
 
-def _against_bound(measured: Measured, build: str, most: float) -> str:
-    cost = measured.medians.get(build)
-    return _cost(measured, build) if cost is None else verdict(f"{cost:.4g}", cost <= most)
-
-
-def _goals_of(measured: Measured, builds: Sequence[str]) -> list[list[str]]:
+def _goals_of(measured: Measured) -> str:
+    """A figure with no goal of its own is held against the best forward proxy, else HAProxy."""
     figure, medians = measured.figure, measured.medians
     peers = ([name for name in medians if name in FORWARD]
              or [name for name in medians if name not in BUILDS])
     at_least = figure.at_least
     if peers and not at_least and figure.at_most is None:
         at_least = {min(peers, key=medians.__getitem__): 1}
-    rows = [[work(measured), f"{least:g}× {TITLES[peer]}",
-             *(_against_peer(measured, build, peer, least) for build in builds)]
-            for peer, least in at_least.items() if peer in medians]
+    goals = [f"{least:g}× {TITLES[peer]}: {_against_peer(measured, peer, least)}"
+             for peer, least in at_least.items() if peer in medians]
     if figure.at_most is not None:
-        rows.append([work(measured), f"at most {figure.at_most:g}",
-                     *(_against_bound(measured, build, figure.at_most) for build in builds)])
-    return rows
+        met = medians[HEADGATE] <= figure.at_most
+        goals.append(verdict(f"at most {figure.at_most:g}:", met))
+    return "; ".join(goals)
 
 
-def goals(results: Sequence[Measured]) -> str:
-    """A figure with no goal of its own is held against the best forward proxy, else HAProxy."""
-    builds = _present(BUILDS, results)
-    rows = [row for each in results for row in _goals_of(each, builds)]
-    return grid(["Work", "Goal", *map(TITLES.__getitem__, builds)], rows) if builds and rows else ""
+def costs(results: Sequence[Measured]) -> str:
+    names = _present(list(TITLES), results)
+    return grid(["Work", *(TITLES[name] for name in names), "Goal"],
+                [[work(each), *(_cost(each, name) for name in names),
+                  _goals_of(each) if HEADGATE in each.samples else ""] for each in results])
 
 
 def failures(results: Sequence[Measured]) -> str:

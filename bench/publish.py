@@ -36,10 +36,9 @@ def _provenance(results: dict[str, Result]) -> str:
     sentences = [f"Measured with {usual}.",
                  *(f"For {', '.join(rows_under[each])}: {each}." for each in others)]
     versions = {each for result in results.values() for each in result.versions.items()}
-    return markdown.paragraphs(
-        wrap(" ".join(sentences)),
-        markdown.grid(["Proxy", "Version"], [[title, version] for name, title in TITLES.items()
-                                             for of, version in sorted(versions) if of == name]))
+    listed = "; ".join(f"{title} {version}" for name, title in TITLES.items()
+                       for of, version in sorted(versions) if of == name)
+    return wrap(" ".join([*sentences, f"{listed}."]))
 
 
 def _text(results: dict[str, Result], missing: Sequence[str]) -> str:
@@ -47,15 +46,11 @@ def _text(results: dict[str, Result], missing: Sequence[str]) -> str:
     return markdown.paragraphs(
         f"![Each peer's cost divided by headgate's, for every row below]({CHART.name})",
         "## Costs",
-        "Less is better, and the least in each row is bold. An empty cell does not apply.",
+        wrap("Less is better, and the least in each row is bold. An empty cell does not apply. A"
+             " goal is for the peer's cost divided by headgate's, so below 1× the peer is cheaper."),
         markdown.costs(measured),
         markdown.failures(measured),
         wrap(f"Not measured: {', '.join(missing)}.") if missing else "",
-        "## Goals",
-        wrap("A ratio is the peer's cost divided by headgate's, so below 1× the peer is cheaper."
-             " A row with no goal of its own is held against the best forward proxy, or"
-             " against HAProxy where none applies."),
-        markdown.goals(measured),
         *(markdown.section(table) for result in results.values() for table in result.tables),
         "## Hardware and versions",
         _provenance(results))
