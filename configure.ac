@@ -4,10 +4,24 @@ AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
-: "${CFLAGS=-g -O2 -flto=auto -fno-plt}"
+chosen_CFLAGS=${CFLAGS+yes}
+: "${CFLAGS=-g -O2 -fno-plt}"
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
+
+dnl Link-time optimisation needs an archiver and a linker that know this compiler's objects.
+AS_IF([test -z "$chosen_CFLAGS"],
+  [AC_MSG_CHECKING([whether link-time optimisation works])
+   echo 'int part(void) { return 0; }' >conftest.part.c
+   echo 'int part(void); int main(void) { return part(); }' >conftest.c
+   AS_IF([{ $CC -flto=auto -c conftest.part.c -o conftest.o && $AR cr conftest.a conftest.o &&
+            $RANLIB conftest.a && $CC -flto=auto $LDFLAGS conftest.c conftest.a -o conftest.out
+          } >&AS_MESSAGE_LOG_FD 2>&1],
+         [AC_MSG_RESULT([yes])
+          CFLAGS="$CFLAGS -flto=auto"],
+         [AC_MSG_RESULT([no])])
+   rm -f conftest.*])
 AC_PROG_SED
 
 PKG_CHECK_MODULES([DEPS], [libmicrohttpd >= 0.9.75 libcurl >= 7.88.1 libconfig >= 1.5 libsystemd

@@ -1,15 +1,20 @@
 #include "proxy/via.h"
 
+#include "base/clock.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 static char entries[2][sizeof "1.1 headgate-01234567"];
 
 static void choose_name(void)
 {
-    uint32_t name = arc4random();
+    uint32_t name = 0;
+    if (getrandom(&name, sizeof name, GRND_NONBLOCK) < 0)
+        name = (uint32_t)clock_now(); /* early in a boot */
     snprintf(entries[false], sizeof entries[false], "1.1 headgate-%08x", name);
     snprintf(entries[true], sizeof entries[true], "1.0 headgate-%08x", name);
 }
