@@ -68,7 +68,7 @@ static bool measure(struct trial *trial, struct call *calls, unsigned queued)
     while (trial->finished < trial->started)
         finish_oldest(trial);
     dispatcher_destroy(&trial->dispatcher);
-    return ok && printf("%.1f\n", (double)spent / TIMED_CALLS) > 0;
+    return ok && printf("%.1f\n", (double)spent / (double)TIMED_CALLS) > 0;
 }
 
 int main(int argc, char **argv)

@@ -85,7 +85,7 @@ static void learn_cost(struct meter *meter, const struct announcement *announced
 {
     if (!meter->heard_at) {
         meter->cost =
-            MIN(meter->size - announced->left, (double)call->ask.size + TOKENS_BEYOND_BODY);
+            MIN(meter->size - announced->left, (double)call->ask.size + (double)TOKENS_BEYOND_BODY);
         return;
     }
     meter->samples = MIN(meter->samples + 1, SAMPLES_AVERAGED);

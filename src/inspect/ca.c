@@ -25,10 +25,20 @@ EVP_PKEY *key_generate(void)
     return EVP_EC_gen("P-256");
 }
 
-static bool add_name(X509 *certificate, int kind, const char *name)
+static bool add_name(X509_NAME *subject, int kind, const char *name)
 {
-    return X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), kind, MBSTRING_ASC,
-                                      (const unsigned char *)name, -1, -1, 0);
+    return X509_NAME_add_entry_by_NID(subject, kind, MBSTRING_ASC, (const unsigned char *)name, -1,
+                                      -1, 0);
+}
+
+static bool set_subject(X509 *certificate, const char *name)
+{
+    X509_NAME *subject = X509_NAME_new();
+    bool is_set = subject && add_name(subject, NID_organizationName, "headgate") &&
+                  (strlen(name) > LONGEST_COMMON_NAME || add_name(subject, NID_commonName, name)) &&
+                  X509_set_subject_name(certificate, subject);
+    X509_NAME_free(subject);
+    return is_set;
 }
 
 /* What strict verifiers want of every certificate. */
@@ -41,9 +51,7 @@ static bool describe(X509 *certificate, EVP_PKEY *key, const char *name, time_t 
            X509_set_version(certificate, X509_VERSION_3) &&
            ASN1_TIME_set(X509_getm_notBefore(certificate), now - BACKDATED_BY) &&
            ASN1_TIME_set(X509_getm_notAfter(certificate), expiry) &&
-           add_name(certificate, NID_organizationName, "headgate") &&
-           (strlen(name) > LONGEST_COMMON_NAME || add_name(certificate, NID_commonName, name)) &&
-           X509_set_pubkey(certificate, key);
+           set_subject(certificate, name) && X509_set_pubkey(certificate, key);
 }
 
 static bool sign(X509 *certificate, const struct extension *extensions, const struct ca *ca)

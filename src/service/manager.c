@@ -93,7 +93,8 @@ void manager_start(struct manager *manager, struct service *service)
 
     uint64_t period = 0;
     if (sd_watchdog_enabled(false, &period) > 0) {
-        double interval = (double)period * to_seconds(MICROSECOND) / CHECKS_PER_WATCHDOG_PERIOD;
+        double interval =
+            (double)period * to_seconds(MICROSECOND) / (double)CHECKS_PER_WATCHDOG_PERIOD;
         ev_timer_init(&manager->watchdog_timer, on_watchdog_due, 0, interval);
         ev_timer_start(service_loop(service)->ev, &manager->watchdog_timer);
     }

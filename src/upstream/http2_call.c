@@ -252,7 +252,7 @@ static bool deliver_head(struct http2_call *call, struct fault *fault)
 
 bool http2_call_deliver(struct http2_call *call)
 {
-    struct fault fault = {OUTCOME_OK};
+    struct fault fault = {.outcome = OUTCOME_OK};
     while (!call->is_answered && deliver_head(call, &fault)) {
     }
     if (fault.outcome != OUTCOME_OK) {

@@ -61,7 +61,8 @@ static SSL *new_session(const struct probe *probe, const char *protocols)
     SSL *session = context ? SSL_new(context) : NULL;
     SSL_CTX_free(context);
     if (!session || !roots || !SSL_set1_verify_cert_store(session, roots) ||
-        !SSL_set1_host(session, name) ||
+        !(is_address ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name)
+                     : X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), name, 0)) ||
         (!is_address && !SSL_set_tlsext_host_name(session, name)) ||
         SSL_set_alpn_protos(session, (const unsigned char *)protocols,
                             (unsigned)strlen(protocols)) != 0) {

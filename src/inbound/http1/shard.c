@@ -38,7 +38,7 @@ static void run_soon(struct shard *shard)
 
 /* Members. */
 
-static void set_state(struct member *member, int state)
+static void set_state(struct member *member, enum member_state state)
 {
     struct shard *shard = member->shard;
     if (member->state == MEMBER_TO_SUSPEND)

@@ -25,7 +25,7 @@ struct member {
     struct shard *shard;
     struct MHD_Connection *connection;
     enum pool_size pool_size;
-    enum {
+    enum member_state {
         MEMBER_ACTIVE,
         MEMBER_TO_SUSPEND, /* when the daemon's run ends */
         MEMBER_SUSPENDED,
