@@ -547,6 +547,8 @@ void opening_begin(struct proxy *proxy, const struct connect_request *request,
     authority_host(request->target, opening->host);
     memcpy(opening->via, request->via, via_size);
     *permit = (struct permit){.caller = *request->caller, .holder = opening};
+    const struct field *agent = request->user_agent;
+    permit->is_from_aiohttp = agent && memmem(agent->value, agent->value_length, "aiohttp/", 8);
     ticket_init(&permit->ticket, proxy, &permit->caller, "CONNECT", &permit_events);
     ev_io_init(&opening->client_watcher, on_client_speaks, client->fd, 0);
     ev_init(&opening->origin_watcher, on_origin_speaks);

@@ -9,5 +9,6 @@
 struct permit {
     struct ticket ticket;
     struct caller caller;
+    bool is_from_aiohttp;
     void *holder;
 };

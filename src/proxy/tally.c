@@ -69,10 +69,17 @@ static void set_multiplexed(struct tally *tally, bool is_multiplexed)
 
 /* Events. */
 
+/* Its handshake is over, so the request leaves in this round of the loop. */
+static void start_turn(struct tally *tally)
+{
+    ticket_sent(&tally->ticket);
+    turns_admitted(&tally->turns, clock_now());
+}
+
 static void on_start(struct ticket *ticket)
 {
     struct tally *tally = CONTAINER_OF(ticket, struct tally, ticket);
-    turns_admitted(&tally->turns, clock_now());
+    start_turn(tally);
     tally->on_event(tally, NULL);
 }
 
@@ -127,6 +134,7 @@ size_t tally_inspect(struct tally *tally, enum side from, const uint8_t *data, s
         return turns_client_sent(turns, data, size, clock_now());
     if (turns->phase == TURN_ASKING && ticket_is_live(&tally->ticket)) {
         refresh_habits(tally, false);
+        turns->expected_wait = ticket_expected_wait(&tally->ticket);
     }
     turns_origin_sent(turns, data, size, clock_now());
     keep_back(tally);
@@ -145,9 +153,13 @@ static void drop_permit(struct tally *tally)
 
 static bool submit(struct tally *tally, struct fault *fault)
 {
+    /* A tunnel that had to wait to be dialled does not queue twice. */
+    if (tally->permit && tally->permit->ticket.wait > 0)
+        tally->ticket.call.ask.arrived_at =
+            tally->permit->ticket.since - tally->permit->ticket.wait;
     enum ticket_state state = ticket_submit(&tally->ticket, CALL_TURN, tally->host, fault);
     if (state == TICKET_RUNS)
-        turns_admitted(&tally->turns, clock_now());
+        start_turn(tally);
     else if (state == TICKET_REFUSED)
         finish_call(tally, &tally->ticket, fault->outcome);
     return state != TICKET_REFUSED;
@@ -202,10 +214,10 @@ bool tally_advance(struct tally *tally, struct fault *fault)
         turns_close(turns);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         turns_backed_up(turns, side, relay_is_backed_up(relay, side), now);
-    bool origin_has_ended = origin->flow != FLOW_OPEN || origin->error;
-    if (origin_has_ended && relay_peer_has_closed(relay, SIDE_CLIENT))
+    bool origin_has_closed = origin->flow != FLOW_OPEN;
+    if (origin->error || (origin_has_closed && relay_peer_has_closed(relay, SIDE_CLIENT)))
         turns_end(turns);
-    else if (origin_has_ended)
+    else if (origin_has_closed)
         turns_origin_left(turns, now);
 
     for (unsigned decisions; (decisions = turns_take_decisions(turns));) {
@@ -246,6 +258,7 @@ void tally_init(struct tally *tally, struct relay *relay, const char *host, stru
     /* After a stall, bytes that arrived in time are read before their silence is judged. */
     ev_set_priority(&tally->timer, -1);
     turns_init(&tally->turns, permit->ticket.call.ask.kind != CALL_CONNECTION, clock_now());
+    tally->turns.keepalive.needs_goodbye = permit->is_from_aiohttp;
     refresh_habits(tally, false);
 }
 

@@ -79,7 +79,7 @@ static enum meaning classify_content(struct classifier *classifier, const struct
 
 enum meaning classify_client(struct classifier *classifier, const struct piece *piece, nanos now)
 {
-    if (classifier->handshake.stage == HANDSHAKE_UNBEGUN)
+    if (classifier->handshake.stage == HANDSHAKE_UNBEGUN && piece->data)
         read_first_bytes(classifier, piece);
     if (handshake_client_sent(&classifier->handshake, piece, now))
         return classifier->handshake.stage == HANDSHAKE_OVER ? MEANS_HANDSHAKE_END : MEANS_NOTHING;

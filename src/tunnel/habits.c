@@ -54,6 +54,8 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
     count_against(&habits->silences, lesson->greets);
     count_against(&habits->unused_openings, lesson->uses_openings);
     habits->reused_at = MAX(habits->reused_at, lesson->reused_at);
+    habits->retired_at = MAX(habits->retired_at, lesson->retired_at);
+    habits->retiring_works = MAX(habits->retiring_works, lesson->retiring_works);
     habits->needs_ack |= lesson->needs_ack;
 
     uint16_t round_trip = (uint16_t)to_milliseconds(MIN(lesson->round_trip, LONGEST_ROUND_TRIP));
@@ -61,10 +63,12 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
         habits->round_trip = round_trip;
 
     /* A quicker close is part of the answer. */
-    if (lesson->closed_idle >= IDLE_LIMIT_SLACK)
+    if (lesson->closed_idle >= IDLE_LIMIT_SLACK) {
         habits->idle_limit = to_milliseconds(lesson->closed_idle);
-    else if (lesson->kept_idle >= habits_idle_limit(habits) + IDLE_LIMIT_SLACK)
+    } else if (lesson->kept_idle >= habits_idle_limit(habits) + IDLE_LIMIT_SLACK) {
         habits->idle_limit = to_milliseconds(next_idle_limit(lesson->kept_idle));
+        habits->retired_at = 0;
+    }
 }
 
 /* The longest recent pause but for the rare ones: one among 3 to 10 answers, two among more. */

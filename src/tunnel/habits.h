@@ -13,6 +13,13 @@ enum {
     PAUSES_KEPT = 16
 };
 
+/* Where both are kept, the later name outweighs the earlier. */
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_FOR,
+    EVIDENCE_AGAINST,
+};
+
 /* A zeroed one knows nothing. Durations are in milliseconds, to keep it small. */
 struct habits {
     uint16_t pauses[PAUSES_KEPT]; /* the longest silence within each recent answer, newest first */
@@ -23,24 +30,20 @@ struct habits {
     uint16_t ticket_length;  /* of its last session ticket */
     uint16_t round_trip;     /* the lowest seen; 0 if none was */
     nanos reused_at;         /* when a client last asked again on a tunnel */
+    nanos retired_at;        /* when a tunnel last began to retire; see keepalive.h */
+    enum evidence retiring_works;
     uint32_t shortest_answer;
     uint32_t idle_limit; /* 0 if nothing is known of it */
 };
 
-enum evidence {
-    EVIDENCE_NONE,
-    EVIDENCE_FOR,
-    EVIDENCE_AGAINST,
-};
-
 /* What one tunnel has seen since it last told. A zeroed one teaches nothing. */
 struct lesson {
-    enum evidence greets, uses_openings;
+    enum evidence greets, uses_openings, retiring_works;
     bool needs_ack;
     uint16_t ticket_length;
     size_t answer_size;
     nanos pause; /* the longest in that answer */
-    nanos round_trip, reused_at;
+    nanos round_trip, reused_at, retired_at;
     nanos kept_idle, closed_idle; /* for so long the origin kept a connection, or then closed it */
 };
 

@@ -16,22 +16,32 @@ static nanos safe_wait(const struct keepalive *keepalive, const struct habits *h
 void keepalive_answered(struct keepalive *keepalive, const struct habits *habits,
                         nanos expected_wait, nanos now)
 {
+    nanos wait = safe_wait(keepalive, habits, now);
     bool may_ask_again =
         habits->reused_at > 0 && habits->reused_at > keepalive->asked_at - REUSE_MEMORY;
-    if (may_ask_again && expected_wait > safe_wait(keepalive, habits, now)) {
+    if (!may_ask_again || expected_wait <= wait || habits->retiring_works == EVIDENCE_AGAINST)
+        return;
+    keepalive->idle_limit = habits_idle_limit(habits);
+    nanos trial_ends_at = habits->retired_at + keepalive->idle_limit;
+    if (habits->retiring_works == EVIDENCE_FOR || !habits->retired_at ||
+        now > trial_ends_at + IDLE_LIMIT_SLACK)
         keepalive->state = KEEPALIVE_RETIRING;
-        keepalive->idle_limit = habits_idle_limit(habits);
-    }
+    else if (now + wait > trial_ends_at)
+        keepalive->state = KEEPALIVE_FOLLOWING;
 }
 
 nanos keepalive_deadline(const struct keepalive *keepalive, const struct habits *habits,
                          nanos heard_at)
 {
-    if (keepalive->state == KEEPALIVE_AT_RISK)
-        return heard_at + safe_wait(keepalive, habits, heard_at);
-    if (keepalive->state == KEEPALIVE_CALM)
+    if (keepalive->state == KEEPALIVE_CALM || keepalive->state == KEEPALIVE_RETIRED)
         return NEVER;
-    /* Another tunnel may have found the origin more patient. */
+    nanos safe_until = heard_at + safe_wait(keepalive, habits, heard_at);
+    if (keepalive->state == KEEPALIVE_AT_RISK)
+        return safe_until;
+    /* Another tunnel may have found the origin more patient, or the clients hasty. */
     nanos patience = keepalive->idle_limit + IDLE_LIMIT_SLACK;
-    return habits_idle_limit(habits) > patience ? 0 : heard_at + patience;
+    if (habits_idle_limit(habits) > patience || habits->retiring_works == EVIDENCE_AGAINST)
+        return 0;
+    bool is_unsure = keepalive->state == KEEPALIVE_FOLLOWING && !habits->retiring_works;
+    return is_unsure ? safe_until : heard_at + patience;
 }

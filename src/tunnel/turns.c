@@ -16,6 +16,7 @@
 enum {
     /* A request with a small body may take two. */
     STARTS_WHEN_MULTIPLEXED = 3,
+    LONGEST_GOODBYE = 64,
     LONGEST_BARE_HEAD = 4 * KIB,
 };
 
@@ -210,6 +211,8 @@ static bool let_pass(struct turns *turns, const struct piece *piece, nanos now)
 
 size_t turns_client_sent(struct turns *turns, const uint8_t *data, size_t size, nanos now)
 {
+    if (turns->keepalive.state == KEEPALIVE_RETIRED && size > LONGEST_GOODBYE)
+        teach(turns)->retiring_works = EVIDENCE_AGAINST;
     if (turns->state == TURNS_ENDED)
         return size;
     turns->spoke_at = now;
@@ -255,8 +258,11 @@ static void hear_http2(struct turns *turns, nanos now)
 static void hear_answer(struct turns *turns, const struct piece *piece, nanos now)
 {
     bool is_alone = turns->phase == TURN_ASKING && turns->turn.has_call && turns->turn.starts == 1;
-    if (is_alone && turns->state == TURNS_OPEN && !speaks(turns, PROTOCOL_OTHER))
+    if (is_alone && turns->state == TURNS_OPEN && !speaks(turns, PROTOCOL_OTHER)) {
         keepalive_answered(&turns->keepalive, &turns->habits, turns->expected_wait, now);
+        if (turns->keepalive.state == KEEPALIVE_RETIRING)
+            teach(turns)->retired_at = now;
+    }
     rhythm_hear(&turns->answer, piece->size, record_may_be_alert(piece), now);
     if (is_holding(turns))
         return;
@@ -331,6 +337,8 @@ void turns_end(struct turns *turns)
 {
     end_turn(turns);
     end_dial(turns);
+    if (turns->keepalive.state == KEEPALIVE_RETIRED)
+        teach(turns)->retiring_works = MAX(turns->lesson.retiring_works, EVIDENCE_FOR);
     turns->keepalive.state = KEEPALIVE_CALM;
     turns->state = TURNS_ENDED;
 }
@@ -343,7 +351,12 @@ void turns_origin_left(struct turns *turns, nanos now)
         teach(turns)->closed_idle = rhythm_close(&turns->answer, now);
     if (held_ack_is_overdue(&turns->held, now))
         teach(turns)->needs_ack = true;
+    bool was_retiring = turns_is_retiring(turns);
+    if (was_retiring && turns->keepalive.needs_goodbye && !turns->answer.may_be_goodbye)
+        teach(turns)->retiring_works = EVIDENCE_AGAINST;
     turns_end(turns);
+    if (was_retiring)
+        turns->keepalive.state = KEEPALIVE_RETIRED;
 }
 
 void turns_close(struct turns *turns)

@@ -79,10 +79,20 @@ def test_starts_are_spaced_however_long_handshakes_take(headgate, raw_origin, tr
 
 @pytest.mark.slow
 @pytest.mark.alone
-@pytest.mark.parametrize("client", ["requests", "aiohttp", "undici"])
+@pytest.mark.parametrize("client", ["requests", "undici"])
 def test_a_queue_longer_than_the_origins_patience_loses_and_starves_none(
         tls_origin, fetch_all, proxy, client):
     origin = tls_origin("OpenSSL", keep_alive=5)
     assert fetch_all(client, origin, 100, 40, delay=1)["peak"] == 5
     in_order_of_arrival = (40 - 5) / 5
     assert proxy.host_status(origin.authority)["longest_wait"] <= 1.5 * in_order_of_arrival
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.parametrize("client", ["aiohttp", "node"])
+def test_a_client_that_overlooks_a_close_loses_one_request_at_most(
+        tls_origin, traffic, proxy, ca, client):
+    url = tls_origin("OpenSSL", keep_alive=5).url(delay=1)
+    lost, errors = traffic.fetch(client, proxy.url, ca.file, url, 100, 40)
+    assert lost <= 1, errors

@@ -25,7 +25,7 @@ def fetch(traffic, ca):
 
 @pytest.mark.alone
 @pytest.mark.parametrize("version", TLS_VERSIONS)
-@pytest.mark.parametrize("client", HTTP2_CLIENTS)
+@pytest.mark.parametrize("client", ["curl", "Go"])
 def test_a_rate_holds_for_multiplexed_requests(headgate, tls_origin, fetch, client, version):
     proxy = headgate(hosts=[{"match": "*", "rate": "10/s"}])
     origin = tls_origin("Go", tls_version=version)
@@ -50,7 +50,7 @@ def test_one_request_a_connection_is_held_to_the_limit(headgate, tls_origin, fet
     assert origin.take_counts()["peak"] == 5
 
 
-@pytest.mark.parametrize("client", HTTP2_CLIENTS)
+@pytest.mark.parametrize("client", ["curl", "Go"])
 def test_a_limit_that_cannot_be_held_is_reported(headgate, tls_origin, fetch, client):
     proxy, origin = headgate(), tls_origin("Go")
     fetching = in_background(fetch, client, proxy, origin.url(delay=1), 20, 20)

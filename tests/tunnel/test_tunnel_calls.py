@@ -183,6 +183,21 @@ def test_dialling_runs_ahead_by_a_bounded_number(one_slot_taken):
     proxy.wait_status(queued=0)
 
 
+def test_a_tunnel_that_waited_to_be_dialled_keeps_its_place(one_slot_taken):
+    proxy, origin, _ = one_slot_taken()
+    for _ in range(64):
+        queue_turn(proxy, origin)
+    connect(proxy, origin).send(get(origin, "/earlier"))
+    proxy.wait_status(queued=65)
+    later = proxy.connect().send(request("GET", origin.url("/later"), {"Host": origin.authority}))
+    proxy.wait_status(queued=66)
+    origin.release(3)
+    origin.wait_held(1)
+    origin.release_all()
+    later.read_response()
+    assert origin.targets[-2:] == ["/earlier", "/later"]
+
+
 def test_silent_tunnels_do_not_keep_others_from_being_dialled(headgate, http_origin):
     proxy, origin = headgate(), http_origin()
     clients = [connect(proxy, origin) for _ in range(200)]

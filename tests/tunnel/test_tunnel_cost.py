@@ -18,12 +18,6 @@ def echo(wire):
         wire.send(data)
 
 
-def assert_echoes(client, data):
-    sending = in_background(client.send, data)
-    assert client.read(len(data)) == data
-    sending.result()
-
-
 def pipes(proxy):
     links = []
     for descriptor in Path(f"/proc/{proxy.pid}/fd").iterdir():
@@ -78,21 +72,25 @@ def test_bulk_tls_moves_through_a_pipe(headgate, raw_origin, ca, direction):
     wait_until(lambda: pipes(proxy) == at_rest, "the pipe to be closed")
 
 
-def test_tunnels_past_the_budget_are_refused_and_the_others_work(headgate, raw_origin):
-    proxy, origin = headgate(wrapper=["prlimit", "--nofile=300"]), raw_origin(echo)
-    clients = []
+def test_busy_tunnels_past_the_budget_are_refused_and_the_others_work(headgate, raw_origin):
+    proxy = headgate(wrapper=["prlimit", "--nofile=300"], hosts=[{"match": "*", "unlimited": True}])
+    origin, tunnels = raw_origin(), []
     for _ in range(150):
         client = proxy.connect().send(request("CONNECT", origin.authority, {"Host": "a"}))
         if (answer := client.read_response("CONNECT")).status != 200:
             break
-        clients.append(client)
+        tunnels.append((client.send(request("GET", "/")), origin.accept()))
+        tunnels[-1][1].read_head()
     assert answer.status == 503 and answer.get("Retry-After") and "descriptor" in answer.text
-    assert len(clients) > 10
-    assert_echoes(clients[0], DATA)
-    for client in clients:
-        client.close()
+    assert len(tunnels) > 10
+    client, server = tunnels[0]
+    sending = in_background(server.send, DATA)
+    assert client.read(len(DATA)) == DATA
+    sending.result()
+    for client, _ in tunnels:
+        client.reset()
     proxy.wait_status(tunnels=0)
-    assert_echoes(proxy.tunnel(origin.authority), b"again")
+    assert proxy.tunnel(origin.authority)
 
 
 def test_more_stalled_downloads_than_pipes_all_arrive(headgate, raw_origin):

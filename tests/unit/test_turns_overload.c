@@ -24,6 +24,7 @@ struct client {
 struct overload {
     size_t count;
     nanos answer_time, idle_limit;
+    bool is_hasty; /* clients ask again before they look for a close */
 
     struct habits host;
     struct client clients[MOST_CLIENTS];
@@ -78,8 +79,10 @@ static void act(struct overload *load, struct client *client)
         load->answers++;
     }
     if (client->state != IS_SERVED && load->now - load->idle_limit >= client->answer_at) {
-        load->lost += client->state == WAITS;
         turns_origin_left(&client->rig.turns, load->now);
+        load->lost += client->state == WAITS || load->is_hasty;
+        if (load->is_hasty)
+            rig_say(&client->rig, SIDE_CLIENT, "200");
         rig_close(&client->rig);
         connect_and_ask(load, client);
     } else if (client->state == READS && !turns_is_retiring(&client->rig.turns)) {
@@ -110,12 +113,13 @@ static bool admit_one(struct overload *load)
     return true;
 }
 
-static void run(size_t count, nanos answer_ms, nanos idle_seconds)
+static const struct overload *run(size_t count, nanos answer_ms, nanos idle_seconds, bool is_hasty)
 {
     static struct overload load;
     load = (struct overload){.count = count,
                              .answer_time = answer_ms * MILLISECOND,
                              .idle_limit = idle_seconds * SECOND,
+                             .is_hasty = is_hasty,
                              .now = SECOND};
     for (size_t i = 0; i < count; i++)
         connect_and_ask(&load, &load.clients[i]);
@@ -129,29 +133,46 @@ static void run(size_t count, nanos answer_ms, nanos idle_seconds)
     }
     for (size_t i = 0; i < count; i++)
         rig_close(&load.clients[i].rig);
-
-    nanos in_order = (nanos)((count - 1) / LIMIT) * load.answer_time;
-    assert_int_equal(load.lost, 0);
-    assert_in_range(load.longest_wait, in_order / 2, in_order * 3 / 2);
     assert_true(load.answers * load.answer_time > LIMIT * DURATION * 9 / 10);
+    return &load;
+}
+
+static void assert_fair(size_t count, nanos answer_ms, nanos idle_seconds)
+{
+    const struct overload *load = run(count, answer_ms, idle_seconds, false);
+    nanos in_order = (nanos)((count - 1) / LIMIT) * load->answer_time;
+    assert_int_equal(load->lost, 0);
+    /* Until the first tunnel has retired, up to two rounds of calls overtake. */
+    assert_in_range(load->longest_wait, in_order / 2,
+                    MAX(in_order * 155 / 100, in_order + 2 * load->answer_time + SECOND / 2));
+}
+
+static void hasty_clients_lose_one_request_at_most(void **state UNUSED)
+{
+    assert_int_equal(run(32, 2000, 5, true)->lost, 1);
+    assert_int_equal(run(100, 500, 5, true)->lost, 1);
+    assert_int_equal(run(32, 2000, 75, true)->lost, 0);
 }
 
 static void none_is_lost_and_none_starves(void **state UNUSED)
 {
     static const nanos idle_limits[] = {5, 15, 75};
     for (size_t i = 0; i < COUNT_OF(idle_limits); i++) {
-        run(20, 1000, idle_limits[i]);
-        run(32, 1000, idle_limits[i]);
-        run(20, 2000, idle_limits[i]);
-        run(32, 2000, idle_limits[i]);
-        run(64, 2000, idle_limits[i]);
-        run(100, 200, idle_limits[i]);
-        run(100, 500, idle_limits[i]);
+        assert_fair(20, 1000, idle_limits[i]);
+        assert_fair(32, 1000, idle_limits[i]);
+        assert_fair(20, 2000, idle_limits[i]);
+        assert_fair(32, 2000, idle_limits[i]);
+        assert_fair(64, 2000, idle_limits[i]);
+        assert_fair(100, 200, idle_limits[i]);
+        assert_fair(100, 500, idle_limits[i]);
     }
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(none_is_lost_and_none_starves)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(none_is_lost_and_none_starves),
+        cmocka_unit_test(hasty_clients_lose_one_request_at_most),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -143,7 +143,7 @@ void rig_say_hello(struct rig *rig, const char *protocol)
     const uint8_t alpn[] = {0, (uint8_t)(length + 7), 0,     16, 0, (uint8_t)(length + 3),
                             0, (uint8_t)(length + 1), length};
     if (protocol)
-        memcpy(mempcpy(hello + EXTENSIONS_AT, alpn, sizeof alpn), protocol, length);
+        memcpy(mempcpy(hello + EXTENSIONS_AT, alpn, sizeof alpn), protocol, length + 1U);
     rig_send(rig, SIDE_CLIENT, hello, size);
 }
 

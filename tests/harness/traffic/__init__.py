@@ -78,6 +78,7 @@ class Traffic:
             "xargs-curl": ["xargs", "-n1", f"-P{width}", *curl],
             "requests": [sys.executable, HERE / "with_requests.py", *task],
             "aiohttp": [sys.executable, HERE / "with_aiohttp.py", *task],
+            "node": ["node", HERE / "with_node_agent.js", *task],
             "undici": ["node", HERE / "with_undici.js", *task],
             "Go": [self._directory / "client", *task, str(http2).lower()],
             "httpx": [sys.executable, HERE / "with_httpx.py", *task],
