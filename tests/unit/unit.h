@@ -6,5 +6,5 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CMOCKA_DISABLE_DEPRECATION_WARNINGS /* release 2 renames what 1.1 offers */
+#define CMOCKA_DISABLE_DEPRECTATION_WARNINGS /* so spelt; release 2 renames what 1.1 offers */
 #include <cmocka.h>
