@@ -39,6 +39,26 @@ def test_the_next_address_is_tried(headgate, http_origin, network):
     assert get(headgate(), http_origin(name="a.test").url()).status == 200
 
 
+@pytest.mark.parametrize("method", ["GET", "CONNECT"])
+def test_an_address_that_does_not_answer_is_passed_over(headgate, http_origin, network, closing,
+                                                        method):
+    origin = http_origin(name="a.test")
+    silent = closing(socket.create_server(("::1", origin.port), family=socket.AF_INET6, backlog=0))
+    closing(socket.create_connection(silent.getsockname()[:2]))  # fills the backlog
+    network.set_name("a.test", "::1", "127.0.0.1")
+    target = origin.url() if method == "GET" else origin.authority
+    wire = headgate().connect().send(request(method, target, {"Host": origin.authority}))
+    assert wire.read_response(method).status == 200
+
+
+def test_a_tunnel_tries_each_address_that_the_rules_allow(headgate, raw_origin, network):
+    origin = raw_origin(address="127.0.0.9", name="a.test")
+    denied = raw_origin(address="127.0.0.2", port=origin.port)
+    network.set_name("a.test", "::1", *(f"127.0.0.{number}" for number in range(2, 10)))
+    headgate(access={"deny": ["127.0.0.2"]}).tunnel(origin.authority)
+    assert (origin.connections, denied.connections) == (1, 0)
+
+
 def test_an_unanswered_connection_attempt_is_a_504(headgate, closing):
     listener = closing(socket.create_server(("127.0.0.1", 0), backlog=0))
     closing(socket.create_connection(listener.getsockname()))  # fills the backlog

@@ -154,7 +154,7 @@ class Proxy:
         path = re.search(r"/\S*libcurl\S*", Path(f"/proc/{self.pid}/maps").read_text())[0]
         ask = "from ctypes import *; from sys import argv; " \
               "print(CFUNCTYPE(c_char_p)(('curl_version', CDLL(argv[1])))())"
-        text = subprocess.check_output([sys.executable, "-c", ask, path], text=True)
+        text = subprocess.check_output([sys.executable, "-c", ask, path], text=True, env=self.env)
         return tuple(map(int, re.search(r"libcurl/(\d+)\.(\d+)", text).groups()))
 
     def descriptors(self):

@@ -7,10 +7,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import h2.config
+import h2.connection
+import h2.events
 import pytest
+from h2.errors import ErrorCodes
 from inspecting import EVERY_HOST
 
-from harness import PATIENCE, SANITIZER, Meter, chunked, free_port, response, wait_until
+from harness import (PATIENCE, SANITIZER, Meter, chunked, free_port, in_background, response,
+                     wait_until)
+from harness.http2 import Http2Client, StreamReset
 
 MIB = 1 << 20
 BLOCK = bytes(range(256)) * 1024
@@ -224,3 +230,93 @@ def test_a_request_that_a_goaway_overtakes_is_sent_again(headgate, ca, tmp_path,
         finally:
             nginx.terminate()
     assert [path.read_text() for path in tmp_path.glob("put*")] == ["content"] * 60
+
+
+class Http2Origin:
+    """One connection of an origin, played frame by frame."""
+
+    def __init__(self, origin):
+        self.wire, self.events = origin.accept(), []
+        self.h2 = h2.connection.H2Connection(
+            h2.config.H2Configuration(client_side=False, header_encoding="latin-1"))
+        self.h2.initiate_connection()
+
+    def flush(self):
+        self.wire.send(self.h2.data_to_send())
+
+    def read_request(self):
+        """Its stream's number, and its head, body and trailers."""
+        while not any(isinstance(event, h2.events.StreamEnded) for event in self.events):
+            self.flush()
+            self.events += self.h2.receive_data(self.wire.read_some() or pytest.fail("closed"))
+        events, self.events = self.events, []
+        head, *trailers = (event for event in events if hasattr(event, "headers"))
+        body = b"".join(getattr(event, "data", b"") for event in events)
+        return head.stream_id, (head.headers, body, [event.headers for event in trailers])
+
+
+@pytest.fixture
+def by_frames(route, ca):
+    """Sends a call, and gives it with the origin's connection and what read_request gave there."""
+    route.start()
+    context = ca.server_context()
+    for side in (context, route.trust):
+        side.set_alpn_protocols(["h2"])
+    origin = route.raw_origin(tls=context)
+    client = Http2Client(route.connect(origin), origin.authority)
+    stream = client.open("POST", "/a/../b?%zz", [("te", "trailers"), ("x-a", "1")])
+    sending = in_background(stream.send, "content", False, [("x-sum", "2")])
+    server = Http2Origin(origin)
+    request = server.read_request()
+    sending.result()
+    return stream, server, *request
+
+
+@pytest.mark.routes("inspected")
+def test_a_request_arrives_as_it_was_sent_and_trailers_pass_both_ways(by_frames):
+    stream, server, number, seen = by_frames
+    assert seen == ([(":method", "POST"), (":scheme", "https"),
+                     (":authority", stream.client.authority), (":path", "/a/../b?%zz"),
+                     ("x-a", "1"), ("te", "trailers")], b"content", [[("x-sum", "2")]])
+    server.h2.send_headers(number, [(":status", "103"), ("link", "</a>")])
+    server.h2.send_headers(number, [(":status", "200"), ("content-length", "2")])
+    server.h2.send_data(number, b"ok")
+    server.h2.send_headers(number, [("x-sum", "3")], end_stream=True)
+    server.flush()
+    answer = stream.read_response()
+    assert [interim.status for interim in answer.interim] == [103]
+    assert (answer.body, answer.trailers) == (b"ok", [("x-sum", "3")])
+
+
+@pytest.mark.routes("inspected")
+def test_a_refused_stream_is_sent_again_but_not_for_ever(by_frames):
+    stream, server, number, first = by_frames
+    for _ in range(3):
+        server.h2.reset_stream(number, ErrorCodes.REFUSED_STREAM)
+        number, again = server.read_request()
+        assert again == first
+    server.h2.reset_stream(number, ErrorCodes.REFUSED_STREAM)
+    server.flush()
+    stream.read_response().assert_error(502, cause="REFUSED_STREAM")
+
+
+@pytest.mark.routes("inspected")
+@pytest.mark.parametrize("ending", ["reset", "close"])
+def test_a_response_that_breaks_off_does_not_look_complete(by_frames, ending):
+    stream, server, number, _ = by_frames
+    server.h2.send_headers(number, [(":status", "200")])
+    server.h2.send_data(number, b"part")
+    server.flush()
+    assert stream.read(4) == b"part"
+    server.h2.reset_stream(number)
+    server.flush() if ending == "reset" else server.wire.end()
+    with pytest.raises(StreamReset):
+        stream.read_response()
+
+
+@pytest.mark.routes("inspected")
+def test_too_large_a_head_is_a_502(by_frames):
+    stream, server, number, _ = by_frames
+    server.h2.send_headers(number, [(":status", "200"), *[("x-a", "a" * 1000)] * 100])
+    server.flush()
+    stream.read_response().assert_error(502, "http_response_header_section_size")

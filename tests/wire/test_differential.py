@@ -13,7 +13,7 @@ TARGET = "ab/./../%2F%zz?&=+;:@,\xe9"
 VALUE = "ab, ;:=\"\\()\t\xe9\xff"
 COMMON_NAMES = ["Accept", "Cookie", "Set-Cookie", "Content-Type", "ETag", "User-Agent", "Range"]
 # What a proxy may change: the fields that describe one connection, and those that it must add.
-PER_HOP = ("host", "via", "date", "connection", "transfer-encoding")
+PER_HOP = ("via", "date", "connection", "transfer-encoding")
 
 
 class Generator(random.Random):
