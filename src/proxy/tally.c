@@ -172,9 +172,10 @@ static void release(struct tally *tally)
     if (tally->turns.state == TURNS_ENDED && ticket_waits(&tally->ticket)) {
         outcome = OUTCOME_CONNECTION_LOST;
         log_throttled(&throttle, LOG_WARNING,
-                      "%s: the origin closed a tunnel whose request had waited %.3g s for a slot; "
-                      "send fewer at once or raise the host's max_requests",
-                      tally->host, to_seconds(clock_now() - tally->ticket.since));
+                      "%s: the origin closed a tunnel whose request had waited %.3g s "
+                      "(held by: %s); send fewer at once or raise that limit",
+                      tally->host, to_seconds(clock_now() - tally->ticket.since),
+                      ticket_held_by(&tally->ticket));
     }
     finish_call(tally, &tally->ticket, outcome);
 }

@@ -175,12 +175,14 @@ static bool may_pass(const struct turns *turns, enum meaning meaning, nanos now)
     return meaning == MEANS_BODY ? turns->phase != TURN_NONE : meaning != MEANS_STREAM;
 }
 
-/* Session tickets follow a handshake unasked, and behind a request they would look like its answer.
- * So the first request waits for them. */
-static void expect_greeting(struct turns *turns, nanos round_trip, nanos now)
+/* The session tickets of TLS 1.3 follow a handshake unasked, and behind a request they would look
+ * like its answer. So the first request waits for them, as for the settings of HTTP/2. */
+static void expect_greeting(struct turns *turns, nanos now)
 {
-    teach(turns)->round_trip = round_trip;
-    turns->phase_ends_at = now + habits_greeting_time(&turns->habits, round_trip);
+    const struct handshake *handshake = &turns->classifier.handshake;
+    teach(turns)->round_trip = handshake->round_trip;
+    if (handshake->is_tls13 || turns->classifier.offer == OFFER_HTTP2)
+        turns->phase_ends_at = now + habits_greeting_time(&turns->habits, handshake->round_trip);
 }
 
 static bool let_pass(struct turns *turns, const struct piece *piece, nanos now)
@@ -199,7 +201,7 @@ static bool let_pass(struct turns *turns, const struct piece *piece, nanos now)
     if (turns->admitted_size > 0) {
         turns->admitted_size -= MIN(turns->admitted_size, piece->size);
     } else if (meaning == MEANS_HANDSHAKE_END) {
-        expect_greeting(turns, classifier.handshake.round_trip, now);
+        expect_greeting(turns, now);
     } else if (meaning != MEANS_NOTHING) {
         turns->turn.has_body = true;
         turns->answer.heard_at = now;

@@ -135,8 +135,10 @@ def test_a_reset_cancels_a_waiting_turn(one_slot_taken, before):
     assert origin.targets == ["/first"]
 
 
-def test_an_origin_that_closes_on_a_waiting_turn_frees_it(headgate, raw_origin):
-    proxy, origin = headgate(max_requests_per_host=1), raw_origin()
+@pytest.mark.parametrize("key, limit", [("max_requests_per_host", "host limit"),
+                                        ("max_requests", "global limit")])
+def test_an_origin_that_closes_on_a_waiting_turn_frees_it(headgate, raw_origin, key, limit):
+    proxy, origin = headgate(**{key: 1}), raw_origin()
     proxy.tunnel(origin.authority).send("first")
     assert origin.accept().read(5) == b"first"
     client = proxy.tunnel(origin.authority).send("second")
@@ -144,7 +146,7 @@ def test_an_origin_that_closes_on_a_waiting_turn_frees_it(headgate, raw_origin):
     origin.accept().close()
     assert client.wait_closed() == b""
     proxy.wait_status(queued=0)
-    proxy.wait_log("the origin closed a tunnel whose request had waited")
+    proxy.wait_log(f"the origin closed a tunnel whose request had waited .*held by: {limit}")
 
 
 @pytest.mark.parametrize("setting, value", [("queue_timeout", 0.2), ("max_queued", 1)])

@@ -182,6 +182,12 @@ static void a_host_that_never_greets_is_soon_not_waited_for(void **state UNUSED)
     assert_nothing_held();
 }
 
+static void tls_1_2_has_no_tickets_to_wait_for(void **state UNUSED)
+{
+    shake_hands("h37 c1 h40 200");
+    assert_nothing_held();
+}
+
 static void short_records_are_free_and_no_answer(void **state UNUSED)
 {
     connect_to_openssl();
@@ -714,6 +720,7 @@ int main(void)
         TEST(an_answer_as_long_as_a_ticket_is_not_waited_for_long),
         TEST(two_equal_records_are_an_answer),
         TEST(a_host_that_never_greets_is_soon_not_waited_for),
+        TEST(tls_1_2_has_no_tickets_to_wait_for),
         TEST(short_records_are_free_and_no_answer),
         TEST(the_next_request_goes_to_the_back),
         TEST(an_answer_that_takes_two_minutes_still_counts),
