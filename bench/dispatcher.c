@@ -41,8 +41,9 @@ static bool submit(struct trial *trial, struct call *call)
 
 static struct call *finish_oldest(struct trial *trial)
 {
+    static const struct answer accepted = {.status = 200};
     struct call *call = trial->running[trial->finished++ % MAX_REQUESTS];
-    dispatcher_answered(&trial->dispatcher, call, &(struct answer){.status = 200});
+    dispatcher_answered(&trial->dispatcher, call, &accepted);
     dispatcher_finish(&trial->dispatcher, call, OUTCOME_OK);
     for (struct call *next; (next = dispatcher_take_admitted(&trial->dispatcher));)
         note_running(trial, next);

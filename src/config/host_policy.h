@@ -35,18 +35,18 @@ struct quotas {
 };
 
 struct host_policy {
-    unsigned max_requests;
-    bool unlimited;
-    enum tunnel_count count;
     const char *group; /* NULL if the host has limits of its own */
     nanos interval;    /* between starts; 0 if there is no rate */
-    unsigned burst;
     struct quotas quotas;
-    enum quota_owner per;
     nanos max_pause;
+    unsigned max_requests;
+    unsigned burst;
+    unsigned retries;
+    enum quota_owner per;
+    enum tunnel_count count;
+    enum inspection inspect;
+    bool unlimited;
     bool announced; /* the quotas that responses announce are followed */
     bool adaptive;
-    unsigned retries;
-    enum inspection inspect;
     bool shared; /* across the fleet, if there is one */
 };

@@ -18,7 +18,7 @@ static void forget(struct credential_table *all, struct credential *credential)
     gate->credential_count--;
     all->parts -= credential->counted_parts;
     credential_clear(credential);
-    assert(all->unused.least != &credential->unused && gate->credentials != credential);
+    assert(all->unused.least != &credential->unused);
     free(credential);
 }
 
@@ -31,8 +31,10 @@ void credential_table_forget_whole(struct credential_table *all, nanos now)
 
 void credential_table_forget_all_of(struct credential_table *all, struct gate *gate)
 {
-    while (gate->credentials)
-        forget(all, gate->credentials);
+    struct credential *credential;
+    struct credential *next;
+    DL_FOREACH_SAFE (gate->credentials, credential, next)
+        forget(all, credential);
 }
 
 bool credential_table_configure(struct credential *credential, nanos now)

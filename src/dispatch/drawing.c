@@ -59,7 +59,8 @@ void drawing_start(struct dispatcher *dispatcher, struct call *call)
         call_set_bucket(call, credential_choose(call->credential, call, dispatcher->now));
     call->has_drawn = true;
     call->is_timed = false;
-    tell_all(dispatcher, START, call, NULL);
+    if (call->credential || call->host->gate->allowances.first)
+        tell_all(dispatcher, START, call, NULL);
 }
 
 void drawing_send(struct dispatcher *dispatcher, struct call *call)
@@ -73,6 +74,8 @@ void drawing_end(struct dispatcher *dispatcher, struct call *call, const struct 
     if (!call->has_drawn)
         return;
     call->has_drawn = false;
+    if (!call->credential && !call->host->gate->allowances.first)
+        return;
     tell_all(dispatcher, END, call, answer);
     call_set_bucket(call, NULL);
 }

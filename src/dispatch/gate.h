@@ -25,40 +25,37 @@ struct line {
     struct heap strays;
 };
 
+/* What every call touches comes first: with many hosts, a call's time goes to cache misses. */
 struct gate {
     unsigned max_requests;
     unsigned running;  /* calls that hold one of its slots */
     unsigned released; /* counts the slots given back */
     bool paused;       /* by the operator */
-
-    struct allowances allowances;
-    struct share *share; /* among them; NULL if the gate is not shared */
-    nanos interval;      /* of its rate, or its credentials'; 0 if there is none */
-    nanos max_pause;
+    bool adapts;
     bool follows_announced;
-
+    uint8_t news; /* of its own allowances */
+    struct allowances allowances;
+    struct share *share;                /* among them; NULL if the gate is not shared */
     struct host_policy *per_credential; /* NULL unless each has the rate and the quotas */
     struct credential *credentials;     /* the last changed first */
-    unsigned credential_count;
-    nanos credentials_whole_at;
-    struct last_pause last_pause;
-
-    bool adapts;
     struct adaptive adaptive;
 
+    struct heap *heap; /* the one that `node` is in, or NULL */
+    struct heap_node node;
     unsigned waiting; /* in its lines */
     unsigned parked;
     struct ranking ranking;
     struct line lines[RANKS];
 
-    struct heap *heap; /* the one that `node` is in, or NULL */
-    struct heap_node node;
-
-    uint8_t news; /* of its own allowances */
+    nanos interval; /* of its rate, or its credentials'; 0 if there is none */
+    nanos max_pause;
+    nanos credentials_whole_at;
+    struct last_pause last_pause;
     struct gate_mark {
         struct gate_mark *prev, *next; /* prev is set while it is in the list */
     } changed, unsaved;
 
+    unsigned credential_count;
     unsigned hosts; /* that point to it */
     bool is_group;
     UT_hash_handle hh;

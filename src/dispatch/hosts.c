@@ -121,6 +121,7 @@ static struct gate *attach(struct hosts *hosts, struct host *host, nanos now)
     gate->hosts++;
     host->unlimited = policy.unlimited;
     host->retries = policy.retries;
+    hosts->has_quotas |= policy.quotas.at[0].starts > 0;
     hosts->name_bytes += name_bytes(host, gate);
     return gate;
 }

@@ -57,6 +57,7 @@ struct hosts {
     struct gate_mark *changed; /* shared gates whose claims may have changed */
     struct gate_mark *unsaved; /* gates with news for the state file */
     struct credential_table credentials;
+    bool has_quotas; /* some gate has had a configured one */
 };
 
 /* No call may be live. */

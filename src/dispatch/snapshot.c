@@ -34,6 +34,8 @@ static bool may_have_quotas(const struct host *host)
 static size_t room_for_quotas(const struct dispatcher *dispatcher)
 {
     size_t room = 0;
+    if (!dispatcher->hosts.has_quotas && !dispatcher->hosts.credentials.by_key)
+        return 0;
     for (const struct host *host = dispatcher->hosts.by_name; host; host = host->hh.next)
         room += may_have_quotas(host) ? QUOTAS_LISTED : 0;
     return room;

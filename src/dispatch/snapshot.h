@@ -92,9 +92,9 @@ struct host_history {
 
 struct quota_snapshot {
     unsigned credential; /* a serial number, which says nothing of its value; 0 if it has none */
+    bool announced;      /* by the origin; else configured */
     char bucket[48];     /* the origin's name for it, if any */
     const char *unit;    /* static: "requests", "tokens" */
-    bool announced;      /* by the origin; else configured */
     double size, level;  /* a size of 0 is unknown */
     nanos reset;         /* from now until it is full */
     nanos paused_for;

@@ -13,6 +13,8 @@
 #define PREFIX "headgate:1:"
 #define MICROSECOND (MILLISECOND / 1000)
 
+static const char roster_key[] = PREFIX "roster";
+
 static const unsigned char script[] = {
 #include "src/fleet/ledger.lua.inc"
     0};
@@ -80,7 +82,7 @@ static void run(struct ledger *ledger, struct link_request *request, const char 
     char versions[LEDGER_KEY_SIZE + sizeof "#versions"];
     snprintf(records, sizeof records, "%s#records", key ?: "");
     snprintf(versions, sizeof versions, "%s#versions", key ?: "");
-    const char *words[LINK_MOST_WORDS] = {key ? "4" : "1", PREFIX "roster", key, records, versions};
+    const char *words[LINK_MOST_WORDS] = {key ? "4" : "1", roster_key, key, records, versions};
     size_t count = key ? 5 : 2;
     words[count++] = operation;
     words[count++] = ledger->name;

@@ -67,7 +67,11 @@ static bool skip_refusal(const struct exchange *exchange, struct response *respo
     bool is_short = response->framing == FRAMING_NONE ||
                     (response->has_length && response->length <= LONGEST_SKIPPED_BODY);
     free(response);
-    return (is_short && (!exchange->body || kept_body_is_sent(exchange->body))) ||
+    bool is_sent = !exchange->body || kept_body_is_sent(exchange->body);
+    /* From now on, or more of it could come and push out what the retry needs. */
+    if (exchange->body)
+        kept_body_send(exchange->body, NULL);
+    return (is_short && is_sent) ||
            fault_set(fault, OUTCOME_CANCELLED, "the request will be sent again");
 }
 
@@ -121,8 +125,6 @@ static void on_end(void *owner, const struct fault *fault, const struct fields *
     exchange->transfer = NULL;
     if (exchange->will_retry) {
         exchange->will_retry = false;
-        if (exchange->body)
-            kept_body_send(exchange->body, NULL);
         ticket_retry(&exchange->ticket, ++exchange->retries);
     } else if (fault) {
         exchange_fail(exchange, fault);

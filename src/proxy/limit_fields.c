@@ -83,7 +83,7 @@ static void read_member(struct findings *found, const struct limit_name *name, c
     uint32_t id = name->quota;
     char *head = memchr(text, '=', strcspn(text, ";")) ? NULL : strsep(&text, ";");
     double amount = head ? read_amount(head) : -1;
-    const char *period = amount >= 0 ? strchr(head, ':') : NULL;
+    const char *period = head && amount >= 0 ? strchr(head, ':') : NULL;
     if (period || (head && amount < 0))
         id = hash_more(id, period ?: head, strlen(period ?: head));
     else if (head && (!is_first || name->role == ROLE_POLICY))

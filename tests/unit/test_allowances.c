@@ -22,7 +22,7 @@ static struct answer window(const char *bucket, double size, double left, nanos 
 {
     struct answer answer = {.count = 1,
                             .announced = {{.size = size, .left = left, .reset = reset}}};
-    strcpy(answer.bucket, bucket);
+    memcpy(answer.bucket, bucket, strlen(bucket));
     return answer;
 }
 
