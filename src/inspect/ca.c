@@ -41,17 +41,30 @@ static bool set_subject(X509 *certificate, const char *name)
     return is_set;
 }
 
+/* X509_set_pubkey would take half of the time that making a CA does, to decode the key again for
+ * the use of this process. That needs it only in leaves. */
+static bool write_public_key(X509 *certificate, EVP_PKEY *key)
+{
+    unsigned char *point = NULL;
+    size_t size = key ? EVP_PKEY_get1_encoded_public_key(key, &point) : 0;
+    if (size > 0 && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+                                           OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                           OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)size))
+        return true;
+    OPENSSL_free(point);
+    return false;
+}
+
 /* What strict verifiers want of every certificate. */
-static bool describe(X509 *certificate, EVP_PKEY *key, const char *name, time_t now, time_t expiry)
+static bool describe(X509 *certificate, const char *name, time_t now, time_t expiry)
 {
     /* A serial number is positive and has no leading zero. */
     unsigned char serial[16] = {0x40};
-    return certificate && key && RAND_bytes(serial + 1, sizeof serial - 1) == 1 &&
+    return certificate && RAND_bytes(serial + 1, sizeof serial - 1) == 1 &&
            ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof serial) &&
            X509_set_version(certificate, X509_VERSION_3) &&
            ASN1_TIME_set(X509_getm_notBefore(certificate), now - BACKDATED_BY) &&
-           ASN1_TIME_set(X509_getm_notAfter(certificate), expiry) &&
-           set_subject(certificate, name) && X509_set_pubkey(certificate, key);
+           ASN1_TIME_set(X509_getm_notAfter(certificate), expiry) && set_subject(certificate, name);
 }
 
 static bool sign(X509 *certificate, const struct extension *extensions, const struct ca *ca)
@@ -83,8 +96,8 @@ bool ca_generate(struct ca *ca, time_t now)
     snprintf(name, sizeof name, "headgate inspection CA %08x", number);
 
     *ca = (struct ca){X509_new(), key_generate()};
-    return describe(ca->certificate, ca->key, name, now, now + CA_LIFETIME) &&
-           sign(ca->certificate, extensions, ca);
+    return describe(ca->certificate, name, now, now + CA_LIFETIME) &&
+           write_public_key(ca->certificate, ca->key) && sign(ca->certificate, extensions, ca);
 }
 
 X509 *ca_issue(const struct ca *ca, const struct authority *subject, EVP_PKEY *key, time_t now,
@@ -102,7 +115,8 @@ X509 *ca_issue(const struct ca *ca, const struct authority *subject, EVP_PKEY *k
         {0},
     };
     X509 *leaf = X509_new();
-    if (describe(leaf, key, subject->name, now, expiry) && sign(leaf, extensions, ca))
+    if (describe(leaf, subject->name, now, expiry) && X509_set_pubkey(leaf, key) &&
+        sign(leaf, extensions, ca))
         return leaf;
     X509_free(leaf);
     ERR_clear_error();
