@@ -51,7 +51,11 @@ static void succumb_to(int number)
 
 static void reap(struct child *child, struct ev_loop *ev)
 {
-    if (waitpid(child->pid, &child->wait_status, WNOHANG | WUNTRACED) != child->pid)
+    pid_t pid = 0;
+    do /* the others are orphans */
+        pid = waitpid(-1, &child->wait_status, WNOHANG | WUNTRACED);
+    while (pid > 0 && pid != child->pid);
+    if (pid <= 0)
         return;
     if (!WIFSTOPPED(child->wait_status)) {
         ev_io_stop(ev, &child->signals);
@@ -113,6 +117,7 @@ static int spawn(struct child *child, char **arguments, char **environment)
     if (pipe2(report, O_CLOEXEC) != 0)
         return errno;
     pid_t parent = getpid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* for child_left_processes */
     child->pid = fork();
     if (child->pid == 0) {
         become_command(child, parent, arguments, environment);
@@ -156,6 +161,15 @@ int child_start(struct child *child, struct loop *loop, char **arguments, char *
     ev_io_init(&child->signals, on_signal, signals, EV_READ);
     ev_io_start(loop->ev, &child->signals);
     return EXIT_SUCCESS;
+}
+
+bool child_left_processes(void)
+{
+    pid_t pid = 0;
+    do
+        pid = waitpid(-1, NULL, WNOHANG);
+    while (pid > 0);
+    return pid == 0;
 }
 
 int child_share_fate(const struct child *child)

@@ -34,5 +34,8 @@ void child_prepare(struct child *child);
 /* Returns EXIT_SUCCESS, or says why it cannot start and returns the status that a shell would. */
 int child_start(struct child *child, struct loop *loop, char **arguments, char **environment);
 
+/* After CHILD_ENDED. Whether any process that descends from the command is still there. */
+bool child_left_processes(void);
+
 /* After CHILD_ENDED. Returns the command's exit status, or dies of the signal that it died of. */
 int child_share_fate(const struct child *child);

@@ -160,6 +160,7 @@ static bool find_folder(const struct description *daemon, struct client_folder *
     }
     bool is_found = client_folder_find_lasting(folder, &(bool){false});
     folder->shared = daemon->folder;
+    folder->shared_by = (uid_t)daemon->user;
     return is_found || daemon->folder;
 }
 
@@ -175,7 +176,7 @@ static int point_at(const struct description *daemon, struct changes *all)
     }
 
     struct changes fresh = {0};
-    const struct trust trust = {daemon->ca, daemon->inspects_by_rule, &folder, &fresh};
+    const struct trust trust = {daemon->ca, daemon->inspects_by_rule, &folder, .changes = &fresh};
     set_proxy(daemon, buffer_data(&exceptions), &fresh);
     if (daemon->ca)
         trust_give(&trust, &daemon->endpoint, buffer_data(&exceptions));

@@ -73,7 +73,8 @@ const char *java_write_store(const struct client_folder *folder, const char *ca,
                              char path[PATH_MAX])
 {
     char home[PATH_MAX];
-    char value[PATH_MAX];
+    char chosen[PATH_MAX];
+    char password[PATH_MAX];
     struct bundle bundle = {0};
     if (!find_home(home))
         *home = '\0';
@@ -85,11 +86,13 @@ const char *java_write_store(const struct client_folder *folder, const char *ca,
     struct buffer recipe = {0};
     struct buffer store = {0};
     const char *problem = strerror(ENOMEM);
-    if (buffer_printf(&recipe, "%s %s %s", ca, home, property("trustStore", value)) &&
+    if (buffer_printf(&recipe, "%s %s %s", ca, home, property("trustStore", chosen)) &&
         bundle_add_pem(&bundle, ca) &&
-        keystore_write(&bundle, property("trustStorePassword", value), &store)) {
+        keystore_write(&bundle, property("trustStorePassword", password), &store)) {
+        /* The store's digest would let anyone guess at a password that was out of their reach. */
+        bool is_private = *password && *chosen && !is_open_to_all(chosen);
         const struct client_file file = {"roots", ".jks", buffer_data(&recipe),
-                                         .recipe_size = buffer_size(&recipe)};
+                                         buffer_size(&recipe), is_private};
         problem = client_folder_put(folder, &file, buffer_data(&store), buffer_size(&store), path);
     }
     buffer_free(&store);
@@ -105,7 +108,7 @@ static void respell_exceptions(const char *exceptions, struct buffer *hosts)
     while (no_proxy_next(&exceptions, entry)) {
         const char *name = entry + strspn(entry, "*.");
         const char *bar = buffer_size(hosts) ? "|" : "";
-        if (strchr(name, '/'))
+        if (strpbrk(name, "/\"'")) /* an odd quote would keep Java from starting */
             continue;
         if (strchr(name, ':') != strrchr(name, ':') && *name != '[')
             buffer_printf(hosts, "%s[%s]", bar, name);
@@ -121,7 +124,7 @@ void java_set_options(struct changes *changes, const char *store, const struct e
 {
     char host[ADDRESS_TEXT_SIZE];
     struct buffer hosts = {0};
-    const char *quote = strchr(store, ' ') ? "\"" : "";
+    const char *quote = strpbrk(store, " '") ? "\"" : "";
     address_format(&proxy->address, host);
     respell_exceptions(exceptions ?: "", &hosts);
     changes_append(changes, options_variable, ' ',

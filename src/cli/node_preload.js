@@ -131,9 +131,24 @@ function coverFetch() {
   };
 }
 
+// Under permissions Node before 22.17 may not read this file, so a script of npm or a child that
+// asks for them goes without.
+function spareRestrictedChildren() {
+  const { prototype } = require('child_process').ChildProcess;
+  const spawn = prototype.spawn;
+  prototype.spawn = function (options) {
+    if (/--(experimental-)?permission(?![\w-])/.test(options.args)) {
+      options.envPairs = options.envPairs.map((pair) => !pair.startsWith('NODE_OPTIONS=') ? pair
+        : pair.replace(/--require "[^"]*\/proxy-\d+\.cjs"/g, ''));
+    }
+    return spawn.call(this, options);
+  };
+}
+
 // Deno and Bun load this too, and follow the variables by themselves.
 if (!process.versions.deno && !process.versions.bun) {
   coverTls();
   coverAgents();
+  spareRestrictedChildren();
   if (globalThis.fetch && !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) coverFetch();
 }

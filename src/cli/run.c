@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 /* For what the command sent just before it ended. */
 #define LAST_CALLS (250 * MILLISECOND)
@@ -19,6 +20,7 @@ struct run {
     struct client_folder folder;
     bool has_folder;
     char origin_roots[PATH_MAX];
+    char node_script[PATH_MAX];
     struct loop loop;
     struct service *service;
     struct child child;
@@ -49,14 +51,19 @@ static void on_child(struct child *child, enum child_event event)
     loop_set_timer(&run->loop, &run->last_calls, LAST_CALLS);
 }
 
-/* Node would then be refused the script, and fail. */
+/* Node before 22.17 would then be refused the script, and fail. */
 static bool restricts_node(const char *options)
 {
-    return strstr(options, "--permission") || strstr(options, "--experimental-permission");
+    static const char *const flags[] = {"--permission", "--experimental-permission"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        for (const char *at = options; (at = strstr(at, flags[i])); at++)
+            if (strchr(" \t\n\"'", at[strlen(flags[i])]))
+                return true;
+    return false;
 }
 
 /* The script learns the port from its name. */
-static void preload_node(const struct run *run, struct changes *changes)
+static void preload_node(struct run *run, struct changes *changes)
 {
     static const unsigned char script[] = {
 #include "src/cli/node_preload.js.inc"
@@ -66,7 +73,7 @@ static void preload_node(const struct run *run, struct changes *changes)
             return;
 
     char name[sizeof "proxy-65535.cjs"];
-    char path[PATH_MAX];
+    char *path = run->node_script;
     snprintf(name, sizeof name, "proxy-%u.cjs", service_endpoint(run->service)->port);
     const char *problem = client_folder_put(&run->folder, &(struct client_file){.ending = name},
                                             script, sizeof script, path);
@@ -85,7 +92,7 @@ static void give_trust(const struct run *run, struct changes *changes)
     struct buffer pem = {0};
     if (ca_export(ca, false, &pem) && buffer_append(&pem, "", 1)) {
         const struct trust trust = {buffer_data(&pem), inspection == INSPECT_ALWAYS, &run->folder,
-                                    changes};
+                                    changes, .is_for_one_command = true};
         trust_give(&trust, service_endpoint(run->service), NULL);
     } else {
         changes->lacked_memory = true;
@@ -139,17 +146,17 @@ static int serve_command(struct run *run, struct config *config)
 
 static int load_and_serve(const struct invocation *invocation, struct run *run)
 {
-    struct invocation private = *invocation;
-    private.overrides.listen = (const char *const[]){"127.0.0.1:0", NULL};
-    private.overrides.is_private = true;
+    struct invocation own = *invocation;
+    own.overrides.listen = (const char *const[]){"127.0.0.1:0", NULL};
+    own.overrides.is_private = true;
     if (invocation->given[OPTION_INSPECT])
-    private.overrides.inspect = INSPECT_ALWAYS;
-    else if (invocation->given[OPTION_NO_INSPECT] || !run->has_folder) private.overrides.inspect =
-        INSPECT_NEVER;
-    environment_read_parent(&private.overrides);
+        own.overrides.inspect = INSPECT_ALWAYS;
+    else if (invocation->given[OPTION_NO_INSPECT] || !run->has_folder)
+        own.overrides.inspect = INSPECT_NEVER;
+    environment_read_parent(&own.overrides);
 
     struct config *config = NULL;
-    int status = cli_load_config(&private, &config);
+    int status = cli_load_config(&own, &config);
     if (status != EXIT_SUCCESS)
         return status;
     /* Under automatic inspection an origin that does not verify is left to its client. */
@@ -176,7 +183,11 @@ static int serve_with_folder(const struct invocation *invocation, struct run *ru
         log_line(LOG_WARNING, "every tunnel stays opaque: cannot make a folder in /tmp: %s",
                  strerror(errno));
     int status = load_and_serve(invocation, run);
-    if (run->has_folder)
+    /* Processes that stay still name the files. Without them their programs would fail, or trust
+     * what another user puts there. But Node is to find no proxy that has gone. */
+    if (run->has_folder && child_left_processes())
+        (void)!truncate(run->node_script, 0);
+    else if (run->has_folder)
         client_folder_remove(&run->folder);
     return status;
 }

@@ -8,6 +8,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -97,6 +98,15 @@ static void add_files(struct search *search, const char *base, const char *patte
     globfree(&found);
 }
 
+/* Whether the first part of `rest` is this user's or root's: anyone can make /tmp/.git. */
+static bool is_own_entry(const char *base, const char *rest)
+{
+    char path[2 * PATH_MAX];
+    struct stat status;
+    snprintf(path, sizeof path, "%s%.*s", base, (int)strcspn(rest + 1, "/") + 1, rest);
+    return lstat(path, &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0);
+}
+
 static void expand(struct search *search, const char *pattern, bool with_project)
 {
     char base[PATH_MAX];
@@ -110,7 +120,8 @@ static void expand(struct search *search, const char *pattern, bool with_project
     } else if (with_project && getcwd(base, sizeof base)) {
         for (char *end = strchr(base, '\0'); end; end = strrchr(base, '/')) {
             *end = '\0';
-            add_files(search, base, rest);
+            if (is_own_entry(base, rest))
+                add_files(search, base, rest);
         }
     }
 }

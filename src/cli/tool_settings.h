@@ -17,6 +17,6 @@ struct tool_setting {
 };
 
 /* Adds each value to the argz vector, with a leading ~ or ${HOME} expanded. The files that begin
- * with ./ count only `with_project`. */
+ * with ./ count only `with_project`, and not if they are another user's. */
 void tool_setting_find(const struct tool_setting *setting, bool with_project, char **values,
                        size_t *size);

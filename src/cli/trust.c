@@ -232,7 +232,7 @@ static bool find_roots(const struct trust *trust, const struct reader *reader, s
             return trust->is_asked_for;
     if (turns_checks_off(variable_value(reader->name)) ||
         ((trust->is_asked_for || reader->multiplexes) &&
-         !add_setting(paths, &reader->setting, true)))
+         !add_setting(paths, &reader->setting, trust->is_for_one_command)))
         return false;
     *was_chosen = paths->size > none;
     if (!*was_chosen && reader->given != ALWAYS &&

@@ -12,6 +12,7 @@ struct trust {
     bool is_asked_for; /* by a flag or a rule */
     const struct client_folder *folder;
     struct changes *changes;
+    bool is_for_one_command; /* a shell moves on, so its directory's settings do not count */
 };
 
 /* Writes the files, notes the changes, and warns of any program that is left out. Java must also be

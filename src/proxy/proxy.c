@@ -2,8 +2,7 @@
 
 #include <utlist.h>
 
-const struct fault fault_stopping = {OUTCOME_STOPPING,
-                                     "the proxy is stopping (see timeouts.drain)"};
+const struct fault fault_stopping = {OUTCOME_STOPPING, "the proxy is stopping"};
 
 void proxy_hold(struct proxy *proxy)
 {

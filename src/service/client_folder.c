@@ -14,13 +14,15 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <uthash.h>
 
 #define SOURCES_ENDING ".sources"
 
 enum {
-    FOLDER_MODE = 0755
+    FOLDER_MODE = 0755,
+    ROOM_NEEDED = 4 * KIB * KIB, /* a dozen bundles of a usual system's roots */
 };
 
 bool is_open_to_all(const char *path)
@@ -37,14 +39,45 @@ bool is_open_to_all(const char *path)
     return true;
 }
 
+/* Whoever can write there decides what the clients trust. */
+static bool is_kept_by(const char *path, uid_t user)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return false;
+    errno = EPERM;
+    return S_ISDIR(status.st_mode) && status.st_uid == user &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static bool is_own(const char *path)
+{
+    return is_kept_by(path, geteuid());
+}
+
+/* Whether its files can be named in every client's options, settings and lists of paths. */
+static bool is_plain(const char *path)
+{
+    return *path == '/' && !strpbrk(path, "\"'\\:*?[\t\n");
+}
+
+static bool has_room(const char *path)
+{
+    struct statvfs disk;
+    if (statvfs(path, &disk) != 0)
+        return false;
+    errno = ENOSPC;
+    return disk.f_blocks == 0 || disk.f_bavail >= ROOM_NEEDED / disk.f_frsize; /* 0: no limit */
+}
+
 /* TMPDIR comes last, since it is often private. */
 bool client_folder_make_temporary(struct client_folder *folder)
 {
-    const char *places[] = {"/tmp", "/dev/shm", getenv("TMPDIR") ?: "/var/tmp"};
+    const char *places[] = {"/tmp", "/dev/shm", "/var/tmp", getenv("TMPDIR") ?: ""};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         *folder = (struct client_folder){0};
         snprintf(folder->path, sizeof folder->path, "%s/headgate-run-XXXXXX", places[i]);
-        if (!mkdtemp(folder->path))
+        if (!is_plain(places[i]) || !has_room(places[i]) || !mkdtemp(folder->path))
             continue;
         /* Other runs spare a folder that is locked, and so does systemd-tmpfiles. */
         folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -53,17 +86,6 @@ bool client_folder_make_temporary(struct client_folder *folder)
         return true;
     }
     return false;
-}
-
-/* Whoever can write there decides what the clients trust. */
-static bool is_own(const char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return false;
-    errno = EPERM;
-    return S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-           !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 /* Closes `fd`, and returns whether there were any. */
@@ -87,20 +109,57 @@ void client_folder_remove(struct client_folder *folder)
     rmdir(folder->path);
 }
 
+/* Empties each of the paths that a process has in its environment. */
+static void strike_out_named(const glob_t *paths)
+{
+    glob_t processes = {0};
+    char *variable = NULL;
+    size_t room = 0;
+    glob("/proc/[0-9]*/environ", GLOB_NOSORT, NULL, &processes);
+    for (size_t process = 0; process < processes.gl_pathc; process++) {
+        FILE *variables = fopen(processes.gl_pathv[process], "re");
+        if (!variables)
+            continue;
+        while (getdelim(&variable, &room, '\0', variables) > 0)
+            for (size_t i = 0; i < paths->gl_pathc; i++)
+                if (strstr(variable, paths->gl_pathv[i]))
+                    *paths->gl_pathv[i] = '\0';
+        fclose(variables);
+    }
+    free(variable);
+    globfree(&processes);
+}
+
+/* A descriptor that locks it, if it is this user's and its run has ended; else -1. */
+static int open_if_left(const char *path)
+{
+    int fd = is_own(path) ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 /* An empty one may be so new that it is not locked yet. */
 void client_folder_sweep(const struct client_folder *folder)
 {
     char pattern[PATH_MAX];
     glob_t found = {0};
+    bool has_looked = false;
     snprintf(pattern, sizeof pattern, "%.*s??????", (int)(strlen(folder->path) - strlen("XXXXXX")),
              folder->path);
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *path = found.gl_pathv[i];
-        int fd = is_own(path) ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0)
+        int fd = open_if_left(path);
+        if (fd < 0)
+            continue;
+        if (!has_looked)
+            strike_out_named(&found);
+        has_looked = true;
+        if (!*path)
             close(fd);
-        else if (fd >= 0 && remove_files(fd))
+        else if (remove_files(fd))
             rmdir(path);
     }
     globfree(&found);
@@ -122,11 +181,12 @@ bool client_folder_find_lasting(struct client_folder *folder, bool *is_in_state_
     bool has_state = state_directory(written);
     if (has_state)
         make_directories(written);
-    has_state = has_state && realpath(written, state);
+    /* After sudo, HOME may still be that of another user. */
+    has_state = has_state && realpath(written, state) && is_own(state);
     snprintf(name, sizeof name, "headgate-%u", geteuid());
 
     *is_in_state_directory =
-        has_state && is_open_to_all(state) && can_have(folder, state, "clients");
+        has_state && is_plain(state) && is_open_to_all(state) && can_have(folder, state, "clients");
     return *is_in_state_directory || can_have(folder, "/var/tmp", name) ||
            (has_state && can_have(folder, state, "clients"));
 }
@@ -167,7 +227,7 @@ static bool holds(const char *path, const void *content, size_t size)
 const char *client_folder_put(const struct client_folder *folder, const struct client_file *file,
                               const void *content, size_t size, char path[PATH_MAX])
 {
-    if (folder->shared) {
+    if (folder->shared && is_kept_by(folder->shared, folder->shared_by)) {
         name_in(folder->shared, file, path);
         if (holds(path, content, size))
             return NULL;
@@ -177,11 +237,12 @@ const char *client_folder_put(const struct client_folder *folder, const struct c
         chmod(folder->path, FOLDER_MODE);
     if (!is_own(folder->path))
         return strerror(errno);
-    /* Files in /var/tmp are removed once they look unused. */
+    /* Files in /var/tmp and /tmp are removed once they look unused, and anyone could then put
+     * others in their place. systemd-tmpfiles spares those with the sticky bit. */
     if (holds(path, content, size) && utimensat(AT_FDCWD, path, NULL, 0) == 0)
         return NULL;
-    return file_replace(path, content, size, file->is_private ? 0600 : 0644) ? NULL
-                                                                             : strerror(errno);
+    mode_t mode = S_ISVTX | (file->is_private ? 0600 : 0644);
+    return file_replace(path, content, size, mode) ? NULL : strerror(errno);
 }
 
 struct client_file client_bundle(const char *recipe, size_t size)

@@ -7,10 +7,12 @@
 #include "base/buffer.h"
 
 #include <limits.h>
+#include <sys/types.h>
 
 struct client_folder {
     char path[PATH_MAX - NAME_MAX];
     const char *shared; /* another user's, whose copy of a file is preferred; or NULL */
+    uid_t shared_by;
     bool is_lasting;
     int lock; /* of a temporary one */
 };
@@ -27,7 +29,7 @@ struct client_file {
 /* A new one, for one command; or false and errno. */
 bool client_folder_make_temporary(struct client_folder *folder);
 void client_folder_remove(struct client_folder *folder);
-/* Removes those beside it that this user's runs left when they were killed. */
+/* Removes those beside it that this user's runs have left, once no process names them. */
 void client_folder_sweep(const struct client_folder *folder);
 
 /* This user's lasting one, which is made with its first file. False if there is no place for it. */

@@ -134,6 +134,27 @@ def test_but_not_what_a_project_says(new_user, private, own_ca):
     assert "502" in user.run("curl", "-sSf", private.url(), status=22).stderr
 
 
+@pytest.mark.parametrize("owner", ["the user", "another"])
+def test_a_project_counts_for_one_command_of_its_owner(new_user, own_ca, owner):
+    user = new_user()
+    (user.directory / ".git").mkdir()
+    (user.directory / ".git/config").write_text(f"[http]\nsslCAInfo = {own_ca.file}\n")
+    if owner == "another" and subprocess.run(["chown", "65534", user.directory / ".git"]).returncode:
+        pytest.skip("only root can give a file away")
+    roots = user.run("sh", "-c", 'cat "$GIT_SSL_CAINFO"').stdout
+    assert (own_ca.file.read_text() in roots) == (owner == "the user" and not hasattr(user, "daemon"))
+
+
+def test_the_password_of_a_private_java_store_cannot_be_guessed_at(new_user, own_ca, tmp_path):
+    subprocess.run(["keytool", "-importcert", "-noprompt", "-file", own_ca.file,
+                    "-keystore", tmp_path / "store", "-storepass", "secret"], check=True)
+    (tmp_path / "store").chmod(0o600)
+    options = f"-Djavax.net.ssl.trustStore={tmp_path}/store " \
+        "-Djavax.net.ssl.trustStorePassword=secret"
+    script = 'store=${JAVA_TOOL_OPTIONS##*trustStore=}; stat -c %a "${store%% *}"'
+    assert new_user().run("sh", "-c", script, env={"JAVA_TOOL_OPTIONS": options}).stdout == "1600\n"
+
+
 def test_wget_keeps_the_users_settings_to_the_user(new_user, inspected, own_ca):
     user = new_user()
     path = Path(user.environment["HOME"], ".wgetrc")

@@ -101,6 +101,20 @@ def test_it_runs_where_little_can_be_written(network, environment, read_only, sh
     assert result.returncode == 0 and shown in result.stdout
 
 
+def test_a_full_tmp_is_passed_over(network, environment):
+    script = 'exec 3<"$0"; mount -t tmpfs -o size=16k none /tmp; /dev/fd/3 run -q env 2>&1'
+    shown = subprocess.check_output(["unshare", "--mount", "sh", "-ec", script, BINARY],
+                                    env=environment, text=True)
+    assert "SSL_CERT_FILE=/dev/shm/" in shown and "goes without" not in shown
+
+
+def test_orphans_are_reaped(start):
+    process = start("--", "sh", "-c", "(true & echo $!); read line")
+    orphan = Path("/proc", process.stdout.readline().strip())
+    wait_until(lambda: not orphan.exists(), "the orphan to go")
+    assert process.poll() is None
+
+
 def test_streams_and_arguments_are_the_commands(cli):
     script = 'cat; printf "[%s]" "$@"; echo err >&2; exit 42'
     result = cli("run", "-q", "sh", "-c", script, "sh", "--help", "", "--", "a b", input="in")
@@ -206,7 +220,8 @@ def test_it_ends_with_the_command_and_leaves_nothing(start, http_origin, environ
         origin.wait_held(1)
         assert set(home.rglob("*")) == files
         process.communicate("\n", timeout=PATIENCE)
-        assert (process.returncode, straggler.read_response().status) == (0, 503)
+        answer = straggler.read_response()
+        assert (process.returncode, answer.status) == (0, 503) and b"drain" not in answer.body
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(address)
     assert set(home.rglob("*")) == files

@@ -1,11 +1,14 @@
 """Node follows the proxy under `run`, also in releases that ignore the variables."""
 
 import hashlib
+import json
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import free_port, response
+from harness import free_port, response, wait_until
 from harness.ordinary.users import User
 
 BODY = "x" * 3_000_000
@@ -99,9 +102,38 @@ def test_the_users_options_stay(cli, environment):
                env=environment | {"NODE_OPTIONS": "--title=mine"}).stdout == "mine\n"
 
 
-def test_a_program_that_may_read_no_files_still_runs(cli):
+@pytest.fixture
+def restricted():
     known = subprocess.check_output(["node", "--help"], text=True)
     flag = "--permission" if " --permission " in known else "--experimental-permission"
     if flag not in known:
         pytest.skip("this Node has no permissions")
-    assert cli("run", "node", flag, "-p", "1").stdout == "1\n"
+    return f"node {flag} -p 6*7"
+
+
+@pytest.mark.parametrize("way", ["directly", "by a shell", "by npm"])
+def test_a_program_that_may_read_no_files_still_runs(cli, restricted, tmp_path, way):
+    (tmp_path / "package.json").write_text(json.dumps({"scripts": {"test": restricted}}))
+    command = {"directly": restricted.split(), "by a shell": ["sh", "-c", restricted],
+               "by npm": ["npm", "--silent", "--no-update-notifier", "test"]}[way]
+    assert cli("run", *command, cwd=tmp_path).stdout == "42\n"
+
+
+def test_a_flag_that_only_begins_like_that_changes_nothing(headgate, environment, tmp_path,
+                                                           network, http_origin):
+    result = User("run", headgate, environment, tmp_path).run(
+        "node", "-e", "fetch(process.argv[1])", http_origin(name="a.test").url(),
+        "--permission-mode")
+    assert "  a.test " in result.stderr
+
+
+def test_a_process_that_outlives_the_run_keeps_its_files(cli, tmp_path):
+    """And they are swept once it has gone."""
+    os.mkfifo(tmp_path / "go")
+    script = """(read go < go; test -s "$SSL_CERT_FILE" && node -p 'fetch.name' > out) >&- 2>&- &
+        echo "${HEADGATE_CA%/*}" """
+    folder = Path(cli("run", "sh", "-c", script, cwd=tmp_path).stdout.strip())
+    cli("run", "true")
+    (tmp_path / "go").write_text("\n")
+    wait_until(lambda: cli("run", "true") and not folder.exists(), "the sweep")
+    assert (tmp_path / "out").read_text() == "fetch\n"

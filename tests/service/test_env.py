@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -129,6 +130,25 @@ def test_a_folder_that_others_can_write_is_not_used(headgate):
         folder.chmod(0o755)
 
 
+@pytest.mark.parametrize("name", ["a b", "o'brien", 'a"b', "a:b"])
+def test_java_starts_whatever_the_home_is_called(headgate, name):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as parent:
+        Path(parent).chmod(0o755)
+        proxy = headgate(hosts=EVERY_HOST, env={"XDG_STATE_HOME": f"{parent}/{name}"})
+        variables = after("", env=proxy.env | {"no_proxy": "it's.test", "SSL_CERT_DIR": parent})
+        assert all(Path(path).is_dir() for path in variables["SSL_CERT_DIR"].split(":"))
+        subprocess.run(["java", "-version"], env=variables, check=True)
+
+
+@pytest.mark.skipif(not shutil.which("systemd-tmpfiles"), reason="needs systemd-tmpfiles")
+def test_the_files_are_not_cleared_away_for_others_to_replace(headgate):
+    roots = Path(after("", env=headgate().env)["SSL_CERT_FILE"])
+    (roots.parent / "litter").touch()
+    subprocess.run(["systemd-tmpfiles", "--clean", "-"], input=f"e {roots.parent} - - - 0",
+                   text=True, check=True)
+    assert roots.exists() and not (roots.parent / "litter").exists()
+
+
 @pytest.fixture
 def service(headgate):
     """The system's, in directories that are empty and this test's own."""
@@ -152,6 +172,15 @@ def test_a_user_who_may_not_steer_the_service_gets_its_files(service):
     assert variables["http_proxy"] == service.url
     for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
         assert variables[name].startswith("/var/lib/headgate/clients/")
+
+
+def test_but_not_from_a_folder_that_is_not_the_services(service):
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    if subprocess.run(["chown", "1", "/var/lib/headgate/clients"]).returncode != 0:
+        pytest.skip("only root can give a folder away")
+    variables = after("", env={"PATH": service.env["PATH"], "HOME": "/nonexistent"}, wrapper=nobody,
+                      binary=shutil.copy(BINARY, "/run/program"))
+    assert variables["SSL_CERT_FILE"].startswith("/var/tmp/headgate-65534/")
 
 
 def test_a_service_that_rests_counts_while_its_socket_is_open(service, cli, environment):
