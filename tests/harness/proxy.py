@@ -151,7 +151,7 @@ class Proxy:
 
     def libcurl(self):
         """The release that it has loaded, such as (8, 5)."""
-        path = re.search(r"/\S*libcurl\S*", Path(f"/proc/{self.pid}/maps").read_text())[0]
+        path = re.search(r"/\S*/libcurl\.so\S*", Path(f"/proc/{self.pid}/maps").read_text())[0]
         ask = "from ctypes import *; from sys import argv; " \
               "print(CFUNCTYPE(c_char_p)(('curl_version', CDLL(argv[1])))())"
         text = subprocess.check_output([sys.executable, "-c", ask, path], text=True, env=self.env)

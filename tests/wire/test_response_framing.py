@@ -89,7 +89,7 @@ def test_every_status_passes(link):
     "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Length: 2\r\n\r\n",
     "HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\n\r\n",
     "HTTP/1.1 200 O\x01K\r\nContent-Length: 2\r\n\r\n",
-    "HTTP/1.1 100 Continue\r\nContent-Length: 0\r\n\r\nHTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\n",
+    "HTTP/1.1 100 Go on\r\nContent-Length: 0\r\n\r\nHTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\n",
 ], ids=["no reason", "empty reason", "unusual", "bare LF", "the same length twice",
         "a list of one length", "a control character", "a 100 with a length"])
 def test_a_sloppy_head_that_clients_accept_passes(link, head):
