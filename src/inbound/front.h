@@ -75,6 +75,8 @@ struct request {
         BODY_WANTED,
         BODY_PAUSED,
     } demand;
+    bool was_invited;    /* by a 100 Continue */
+    ev_timer invitation; /* until then, if the client waits for one */
 
     struct response *response; /* the final one */
     struct buffer body;        /* of that, to be sent */

@@ -57,8 +57,11 @@ const struct request_head *request_head(const struct request *request);
 /* The strings last as long as the request. */
 void request_get_fields(const struct request *request, struct request_fields *fields);
 
-/* Lets the body come, with a 100 Continue first if the client waits for one. */
+/* Lets the body come. A client that waits for 100 Continue gets the origin's, or soon the proxy's.
+ */
 void request_read_body(struct request *request);
+/* Sends such a client the proxy's at once. */
+void request_invite_body(struct request *request);
 
 /* Takes over a head: any number of interim ones, then the final one or a 101. */
 void request_respond(struct request *request, struct response *response);

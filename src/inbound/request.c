@@ -11,6 +11,9 @@ enum {
     SMALL_WRITE = 4 * KIB,
 };
 
+/* How long the origin has to invite a body or refuse it, before the proxy invites it. */
+static const nanos ORIGINS_SAY = 250 * MILLISECOND;
+
 static const struct inbound_events *events_of(const struct request *request)
 {
     return request->client->inbound->events;
@@ -48,13 +51,34 @@ void request_get_fields(const struct request *request, struct request_fields *fi
     request->methods->get_fields(request, fields);
 }
 
-void request_read_body(struct request *request)
+static bool awaits_invitation(const struct request *request)
+{
+    const struct request_head *head = &request->head;
+    return head->expects_continue && !head->is_http_1_0 && head->framing != FRAMING_NONE &&
+           !request->was_invited && !request->response;
+}
+
+void request_invite_body(struct request *request)
 {
     static const struct response go_on = {.status = 100, .reason = "Continue"};
-    const struct request_head *head = &request->head;
-    if (request->demand == BODY_UNASKED && head->expects_continue && !head->is_http_1_0 &&
-        head->framing != FRAMING_NONE)
+    if (awaits_invitation(request))
         request->methods->send_head(request, &go_on);
+    request->was_invited = true;
+}
+
+static void on_invitation_due(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct request *request = CONTAINER_OF(timer, struct request, invitation);
+    if (request->owner)
+        request_invite_body(request);
+}
+
+void request_read_body(struct request *request)
+{
+    if (request->demand == BODY_UNASKED && awaits_invitation(request)) {
+        ev_init(&request->invitation, on_invitation_due);
+        loop_set_timer(request->client->inbound->loop, &request->invitation, ORIGINS_SAY);
+    }
     request->demand = BODY_WANTED;
     if (!reply_has_ended(request))
         request->methods->read_body(request);
@@ -86,6 +110,8 @@ bool request_end_upload(struct request *request, struct fields *trailers, bool i
 void request_respond(struct request *request, struct response *response)
 {
     const struct request_head *head = &request->head;
+    if (request->demand != BODY_UNASKED && (response->status == 100 || response->status / 100 == 2))
+        request_invite_body(request);
     if (response->status >= 200 || response->status == 101) {
         request->response = response;
         request->methods->send_head(request, response);
@@ -113,8 +139,8 @@ bool request_write(struct request *request, const char *data, size_t size)
     }
     /* libcurl gives what it has read in small pieces; growing with each would copy them again. */
     if (!body->memory && size >= SMALL_WRITE)
-        buffer_reserve(body, MIN(response->has_length ? response->length : UINT64_MAX,
-                                 most_backlog(request)));
+        buffer_reserve(
+            body, MIN(response->has_length ? response->length : UINT64_MAX, most_backlog(request)));
     if (!buffer_append(body, data, size)) {
         request_drop(request);
         return true;
@@ -171,6 +197,7 @@ void request_end(struct request *request, bool delivered)
 
 void request_destroy(struct request *request)
 {
+    ev_timer_stop(request->client->inbound->loop->ev, &request->invitation);
     request->client->backlog -= buffer_size(&request->body);
     buffer_free(&request->body);
     buffer_free(&request->trailers);

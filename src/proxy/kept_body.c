@@ -128,6 +128,7 @@ void kept_body_gather(struct kept_body *body)
 {
     set_state(body, GATHERING);
     body->gathers_until = clock_now() + LONGEST_GATHERING;
+    request_invite_body(body->request);
     request_read_body(body->request);
 }
 

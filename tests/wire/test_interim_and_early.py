@@ -47,6 +47,17 @@ def test_a_failed_expectation_is_the_clients_to_deal_with(link):
     assert (link.upstream.wait_closed(), link.origin.connections) == (b"", 1)
 
 
+@pytest.mark.alone
+@pytest.mark.parametrize("status", [307, 401, 417])
+def test_an_upload_that_the_origin_refuses_on_its_head_is_not_invited(route, status):
+    def refuse(wire):
+        wire.read_head()
+        wire.send(response(status)).wait_closed()
+
+    seen = route.connect(route.raw_origin(refuse)).fetch("PUT", "/", EXPECT)
+    assert (seen.status, seen.interim) == (status, [])
+
+
 def test_a_refused_upload_is_not_invited(route):
     proxy = route.start(max_requests=1, queue_timeout=0.1)
     origin = route.http_origin(held=True)
