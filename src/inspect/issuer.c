@@ -57,8 +57,9 @@ const struct ca *issuer_ca(const struct issuer *issuer)
 bool issuer_can_issue(const struct issuer *issuer, time_t now, struct fault *fault)
 {
     return (issuer->has_ca && now < issuer->ca_expiry) ||
-           fault_set(fault, OUTCOME_TLS_FAILED,
-                     "the inspection CA has expired; restart the proxy to be told how to replace it");
+           fault_set(
+               fault, OUTCOME_TLS_FAILED,
+               "the inspection CA has expired; restart the proxy to be told how to replace it");
 }
 
 bool issuer_is_trusted(const struct issuer *issuer, const char *mark)

@@ -71,10 +71,10 @@ static void announce(struct http1_request *request, size_t head_size)
     struct fault fault;
     head->method = "CONNECT";
     head->size = head_size;
-    bool is_valid = head_size > 0
-                        ? parse(request, buffer_data(&request->received), &fault)
-                        : fault_set(&fault, OUTCOME_HEAD_TOO_LARGE,
-                                    "the request's head is larger than %d KiB", LARGEST_HEAD / 1024);
+    bool is_valid =
+        head_size > 0 ? parse(request, buffer_data(&request->received), &fault)
+                      : fault_set(&fault, OUTCOME_HEAD_TOO_LARGE,
+                                  "the request's head is larger than %d KiB", LARGEST_HEAD / 1024);
     buffer_drop(&request->received, head_size);
     if (http1->bytes_parsed >= 0)
         http1->bytes_parsed += (int64_t)head_size;

@@ -25,10 +25,10 @@ static void get_fields(const struct request *request, struct request_fields *fie
 static void open_window(struct http2_stream *stream)
 {
     nghttp2_session *session = http2_of(stream)->session;
-    if (stream->intake == INTAKE_BODY &&
-        nghttp2_session_get_stream_effective_local_window_size(session, stream->id) <
-            STREAM_WINDOW / 2)
-        nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, stream->id, STREAM_WINDOW);
+    if (stream->intake == INTAKE_BODY && nghttp2_session_get_stream_effective_local_window_size(
+                                             session, stream->id) < STREAM_WINDOW / 2)
+        nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, stream->id,
+                                              STREAM_WINDOW);
 }
 
 static void set_due(struct request *request)

@@ -9,7 +9,8 @@ struct http2_stream *http2_stream_new(struct http2 *http2, int32_t id,
     struct http2_stream *stream = malloc(sizeof *stream);
     if (!stream)
         return NULL;
-    *stream = (struct http2_stream){.base = {.methods = methods, .client = &http2->client}, .id = id};
+    *stream =
+        (struct http2_stream){.base = {.methods = methods, .client = &http2->client}, .id = id};
     nghttp2_session_set_stream_user_data(http2->session, id, stream);
     DL_APPEND(http2->streams, stream);
     return stream;
