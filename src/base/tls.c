@@ -24,6 +24,7 @@ struct tls {
         INPUT_UNKNOWN,
         INPUT_DRAINED, /* the socket is empty, so reading it again would be in vain */
         INPUT_SPENT,   /* and all of it has been passed on: the next receive says EAGAIN */
+        INPUT_BROKEN,  /* a socket reports that only once, and then what looks like a clean end */
     } input;
 };
 
@@ -102,8 +103,8 @@ static ssize_t receive(struct stream *stream, void *data, size_t room)
 {
     struct tls *tls = stream->session;
     size_t filled = 0;
-    int error = SSL_ERROR_WANT_READ;
-    if (tls->input != INPUT_SPENT) {
+    int error = tls->input == INPUT_BROKEN ? SSL_ERROR_SYSCALL : SSL_ERROR_WANT_READ;
+    if (tls->input < INPUT_SPENT) {
         prepare(tls);
         int result = 1;
         for (size_t size = 0; result > 0 && filled < room; filled += size) {
@@ -112,7 +113,10 @@ static ssize_t receive(struct stream *stream, void *data, size_t room)
         }
         error = conclude(tls, result);
     }
-    tls->input = filled > 0 && error == SSL_ERROR_WANT_READ ? INPUT_SPENT : INPUT_UNKNOWN;
+    if (error == SSL_ERROR_SYSCALL || error == SSL_ERROR_SSL)
+        tls->input = INPUT_BROKEN;
+    else
+        tls->input = filled > 0 && error == SSL_ERROR_WANT_READ ? INPUT_SPENT : INPUT_UNKNOWN;
     if (filled > 0 || error == SSL_ERROR_ZERO_RETURN)
         return (ssize_t)filled;
     errno = error == SSL_ERROR_WANT_READ ? EAGAIN : ECONNRESET;

@@ -1,6 +1,5 @@
 #include "proxy/lifecycle.h"
 
-#include "inspect/choice.h"
 #include "proxy/exchange.h"
 #include "tunnel/relay.h"
 
@@ -46,7 +45,6 @@ void proxy_configure(struct proxy *proxy, struct config *config)
     memset(proxy->logins, 0, sizeof proxy->logins);
     inbound_configure(proxy->inbound, config);
     upstream_configure(proxy->upstream, config);
-    findings_forget();
 }
 
 void proxy_adopt(struct proxy *proxy, int fd, const struct endpoint *client,

@@ -199,6 +199,8 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
         opening->origin = *stream;
         ev_io_set(&opening->origin_watcher, stream->fd, 0);
         loop_defer(loop_of(opening), &opening->step);
+        if (opening->stage == LISTENING)
+            loop_set_timer(loop_of(opening), &opening->silence, SILENCE);
     } else if (opening->stage == LISTENING) {
         /* An inspected request would be told the cause, where a tunnel can only be reset. */
         stop_dialling(opening);
@@ -254,6 +256,9 @@ static void on_origin_speaks(struct ev_loop *ev UNUSED, ev_io *watcher, int even
 static void on_silence(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct opening *opening = CONTAINER_OF(timer, struct opening, silence);
+    /* It may stay silent for good, and must not keep the host's other tunnels from dialling. */
+    if (opening->origin.fd >= 0)
+        stop_dialling(opening);
     if (opening->origin.fd >= 0 || buffer_size(&opening->said) > 0)
         return;
     if (clock_now() - opening->greeted_at >= LONG_SILENCE &&

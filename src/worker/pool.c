@@ -2,6 +2,7 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "inspect/choice.h"
 #include "report/record.h"
 #include "upstream/upstream.h"
 #include "worker/worker.h"
@@ -153,8 +154,9 @@ static bool may_have_door(struct pool *pool, struct worker *worker)
 static void adopt(struct pool *pool, const struct arrival *arrival)
 {
     static struct log_throttle throttle;
-    struct worker *worker = choose_worker(pool);
+    /* First, so that the choice goes by the crowding that the worker will see. */
     descriptors_count(1);
+    struct worker *worker = choose_worker(pool);
     if (!worker || !worker_adopt(worker, arrival)) {
         descriptors_count(-1);
         close(arrival->fd);
@@ -257,6 +259,7 @@ void pool_configure(struct pool *pool, struct config *config)
 {
     config_release(pool->config);
     pool->config = config_hold(config);
+    findings_forget();
     struct worker *worker = NULL;
     DL_FOREACH (pool->workers, worker)
         if (!worker_configure(worker, config))

@@ -166,8 +166,9 @@ def test_a_program_that_rejects_the_certificate_fails_once(start, origin, ca, ob
                                                            http_origin):
     credentials = ca.issue()
     origin.tls.load_cert_chain(credentials)
-    subprocess.run(["openssl", "pkey", "-in", credentials, "-pubout", "-out", tmp_path / "key"])
-    options = ["--cacert", ca.file] if objection == "roots" else ["--pinnedpubkey", tmp_path / "key"]
+    key = tmp_path / "key"
+    subprocess.run(["openssl", "pkey", "-in", credentials, "-pubout", "-out", key])
+    options = ["--cacert", ca.file] if objection == "roots" else ["--pinnedpubkey", key]
     proxy = start()
     assert curl(proxy, *options, origin.url()).returncode in (60, 90)
     proxy.wait_log("curl rejected the inspection certificate")

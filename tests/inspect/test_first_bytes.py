@@ -39,7 +39,8 @@ def test_only_the_chosen_hosts_are_inspected(headgate, http_origin, ca, network)
 
 
 def test_a_name_with_an_underscore_is_inspected(proxy, http_origin, ca, network):
-    assert not shows_own_certificate(proxy, http_origin(name="a_b.test", tls=ca.server_context()), ca)
+    origin = http_origin(name="a_b.test", tls=ca.server_context())
+    assert not shows_own_certificate(proxy, origin, ca)
 
 
 def test_a_reload_can_begin_inspection(headgate, http_origin, ca):
@@ -94,6 +95,15 @@ def test_a_client_that_is_slow_to_begin_is_still_inspected(route):
     probe = origin.accept()
     client.start_tls(route.trust, "127.0.0.1")
     assert probe.read_to_end() == b""
+
+
+def test_silent_clients_keep_no_other_from_being_dialled(proxy, raw_origin):
+    origin = raw_origin()
+    silent = [proxy.tunnel(origin.authority) for _ in range(20)]
+    for _ in silent:
+        origin.accept()
+    proxy.tunnel(origin.authority).send("SSH-2.0-client\r\n")
+    assert origin.accept().read(3) == b"SSH"
 
 
 def test_a_hello_in_many_records_and_writes_is_inspected(proxy, raw_origin):

@@ -2,6 +2,7 @@
 
 import random
 import signal
+import socket
 import subprocess
 
 import h2.events
@@ -220,6 +221,74 @@ def test_an_early_answer_stops_the_upload(route, connect):
     assert stream.error == 0
 
 
+@pytest.fixture
+def curl(route, tmp_path):
+    """curl(origin, option...) starts it."""
+    def start(origin, *options):
+        (tmp_path / "ca.pem").write_text(route.start().command("ca").stdout)
+        return subprocess.Popen(
+            ["curl", "-qsS", "--max-time", "20", "--proxy", route.proxy.url, "--noproxy", "",
+             "--cacert", tmp_path / "ca.pem", *options, origin.url("/a")], stdout=subprocess.PIPE)
+
+    return start
+
+
+@pytest.fixture
+def upload(tmp_path):
+    """More than windows and sockets hold."""
+    (tmp_path / "upload").write_bytes(bytes(20_000_000))
+    return tmp_path / "upload"
+
+
+@pytest.mark.parametrize("status, body", [(200, b"taken"), (200, b""), (204, b"")])
+def test_an_upload_that_is_accepted_early_arrives_whole(route, curl, upload, status, body):
+    origin = route.raw_origin()
+    client = curl(origin, "-T", upload)
+    upstream = origin.accept()
+    upstream.read_head()
+    upstream.send(response(status, body=body))
+    assert upstream.read(upload.stat().st_size) == upload.read_bytes()
+    assert (client.communicate()[0], client.returncode) == (body, 0)
+
+
+def test_an_upload_that_is_redirected_early_is_sent_again(route, curl, upload):
+    origin, target = route.raw_origin(), route.http_origin(lambda seen: response(body=seen.body))
+    client = curl(origin, "-L", "--data-binary", f"@{upload}")
+    upstream = origin.accept()
+    upstream.read_head()
+    upstream.send(response(307, {"Location": target.url()}, "moved"))
+    assert len(client.communicate()[0]) == upload.stat().st_size
+
+
+def test_a_client_may_finish_an_upload_that_was_refused(route, connect):
+    origin = route.raw_origin()
+    stream = connect(origin).open("PUT", "/", {"content-length": 3_000_000})
+    upstream = origin.accept()
+    upstream.read_head()
+    upstream.send(response(413, {"Connection": "close"}, "too large"))
+    assert stream.read_response().status == 413 and stream.window >= 3_000_000
+    stream.send(bytes(3_000_000), end=True).client.sync()
+    assert stream.error is None
+
+
+def test_each_piece_of_an_upload_is_acknowledged(route, connect):
+    stream = connect(route.http_origin()).open("PUT")
+    stream.client.wait(lambda: stream.window > 0)
+    whole = stream.window
+    stream.send("piece").client.wait(lambda: stream.window == whole)
+
+
+def test_data_that_trails_a_reset_costs_no_other_stream(route, connect):
+    origin = route.http_origin(held=True)
+    client = connect(origin)
+    other, cancelled = client.request(), client.open("PUT").send("x")
+    cancelled.cancel()
+    client.wire.send(b"\0\0\1\0\0" + cancelled.number.to_bytes(4, "big") + b"y")
+    client.sync()
+    origin.release_all()
+    assert other.read_response().status == 200 and not client.goaway
+
+
 def test_the_proxys_errors_are_answers(route, connect):
     route.start(max_requests=1, max_queued=1)
     client = connect(route.http_origin(held=True))
@@ -299,6 +368,25 @@ def test_a_drain_sends_goaway_and_finishes_the_calls(route, connect):
     origin.release_all()
     assert [stream.read_response().status for stream in streams] == [200, 200]
     assert client.wire.read_to_end() == b""
+    route.proxy.wait_exit()
+
+
+def test_a_drain_waits_for_a_slow_reader_to_take_what_was_sent(route, connect):
+    body = bytes(1_000_000)
+    origin = route.http_origin(lambda seen: response(body=body), held=True)
+    client = connect(origin)
+    client.wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    client.expects_goaway = True
+    stream = client.request()
+    client.h2.increment_flow_control_window(len(body), stream.number)
+    client.sync()
+    route.proxy.process.send_signal(signal.SIGTERM)
+    client.wait(lambda: client.goaway)
+    client.expects_goaway = False
+    origin.release_all()
+    with pytest.raises(subprocess.TimeoutExpired):
+        route.proxy.process.wait(2)
+    assert stream.read_response().body == body
     route.proxy.wait_exit()
 
 

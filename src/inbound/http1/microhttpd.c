@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    TCP_STATE_CLOSE_WAIT = 8
+    TCP_STATE_CLOSE_WAIT = 8,
+    MOST_LOOKS = 64,
 };
 
 /* The library that runs may be newer than its header. */
@@ -102,10 +103,17 @@ int64_t microhttpd_bytes_read(const struct stream *stream)
     if (unread >= 0 && stream->layer)
         return (int64_t)stream->layer->bytes_fed(stream) - unread;
 
+    /* The two figures must be of one moment, and more may be arriving. */
     struct tcp_info info = {0};
-    socklen_t size = sizeof info;
-    if (unread < 0 || getsockopt(stream->fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 ||
-        bytes_unread(stream->fd) != unread)
+    int64_t before = -1;
+    for (unsigned i = 0; i < MOST_LOOKS && unread != before; i++) {
+        socklen_t size = sizeof info;
+        if (getsockopt(stream->fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
+            return -1;
+        before = unread;
+        unread = bytes_unread(stream->fd);
+    }
+    if (unread < 0 || unread != before)
         return -1;
     /* The kernel counts the end of the stream as a byte. */
     return (int64_t)info.tcpi_bytes_received - (info.tcpi_state == TCP_STATE_CLOSE_WAIT) - unread;

@@ -2,7 +2,9 @@
 #include "inbound/http2/stream.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <utlist.h>
 
 /* Closing on unread bytes sends a reset, which would drop what the kernel has yet to send. */
@@ -13,6 +15,8 @@ enum {
     /* A client that gives up on all of its calls, several times over, stays within this. */
     MOST_RESETS_AT_ONCE = 4 * MOST_STREAMS,
     RESETS_PER_SECOND = MOST_STREAMS,
+    /* Only a client that goes on asking and never reads has so many waiting. */
+    MOST_UNSENT_FRAMES = 32 * MOST_STREAMS,
     READ_SIZE = 64 * KIB,
 };
 
@@ -79,7 +83,8 @@ static void work(struct task *task)
         http2_intake_advance(stream);
         http2_reply_advance(stream);
     }
-    if (!send_frames(http2)) {
+    if (!send_frames(http2) ||
+        nghttp2_session_get_outbound_queue_size(http2->session) > MOST_UNSENT_FRAMES) {
         destroy(http2);
         return;
     }
@@ -95,10 +100,12 @@ static void work(struct task *task)
     }
     loop_watch(loop_of(http2), &http2->watcher, EV_READ | (is_blocked ? EV_WRITE : 0));
     client_set_idle(client, !http2->streams && !is_blocked);
-    if (http2->stage == HTTP2_LINGERS)
+    if (http2->stage == HTTP2_LINGERS) {
+        http2->lingers_until = clock_now() + client->inbound->idle_timeout;
         client_set_deadline(client, LINGER);
-    else if (!http2->arriving)
+    } else if (!http2->arriving) {
         client_set_deadline(client, client->inbound->idle_timeout);
+    }
 }
 
 /* Receiving. */
@@ -131,7 +138,7 @@ static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events)
 }
 
 /* nghttp2 ignores frames on a closed stream, which is right only where they may have crossed a
- * reset (RFC 9113, 5.1). */
+ * reset (RFC 9113, 5.1). Data that trails the client's own reset must not cost it the others. */
 static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *frame, void *context)
 {
     const struct http2 *http2 = context;
@@ -139,7 +146,9 @@ static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *fram
     if (id <= http2->last_reset || id > nghttp2_session_get_last_proc_stream_id(session) ||
         nghttp2_session_find_stream(session, id))
         return 0;
-    if (frame->type == NGHTTP2_DATA || frame->type == NGHTTP2_HEADERS)
+    if (frame->type == NGHTTP2_DATA)
+        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, id, NGHTTP2_STREAM_CLOSED);
+    else if (frame->type == NGHTTP2_HEADERS)
         nghttp2_session_terminate_session(session, NGHTTP2_STREAM_CLOSED);
     return 0;
 }
@@ -174,6 +183,12 @@ static void close_client(struct client *client)
     destroy(http2);
 }
 
+static bool has_unsent_bytes(const struct client *client)
+{
+    int size = 0;
+    return ioctl(client->stream.fd, SIOCOUTQ, &size) == 0 && size > 0;
+}
+
 /* A call that waits or runs has time-outs of its own. */
 static void on_deadline(struct client *client)
 {
@@ -183,6 +198,8 @@ static void on_deadline(struct client *client)
         stream = stream->next;
     if (stream && !http2->arriving && http2->stage != HTTP2_LINGERS)
         client_set_deadline(client, client->inbound->idle_timeout);
+    else if (clock_now() < http2->lingers_until && has_unsent_bytes(client))
+        client_set_deadline(client, LINGER);
     else
         close_client(client);
 }

@@ -22,26 +22,9 @@ static void get_fields(const struct request *request, struct request_fields *fie
         fields_drop(&fields->list, "Content-Length");
 }
 
-static void open_window(struct http2_stream *stream)
-{
-    nghttp2_session *session = http2_of(stream)->session;
-    if (stream->intake == INTAKE_BODY && nghttp2_session_get_stream_effective_local_window_size(
-                                             session, stream->id) < STREAM_WINDOW / 2)
-        nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, stream->id,
-                                              STREAM_WINDOW);
-}
-
 static void set_due(struct request *request)
 {
     http2_stream_set_due(http2_stream_of(request), true);
-}
-
-static void read_body(struct request *request)
-{
-    struct http2_stream *stream = http2_stream_of(request);
-    open_window(stream);
-    if (stream->intake != INTAKE_DONE)
-        set_due(request);
 }
 
 static void drop(struct request *request)
@@ -55,8 +38,8 @@ static int on_begin_headers(nghttp2_session *session UNUSED, const nghttp2_frame
                             void *context)
 {
     /* A stream has no socket to be taken. */
-    static const struct request_methods methods = {get_fields, read_body, http2_reply_send_head,
-                                                   set_due,    drop,      drop};
+    static const struct request_methods methods = {get_fields, set_due, http2_reply_send_head,
+                                                   set_due,    drop,    drop};
     struct http2 *http2 = context;
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
@@ -172,7 +155,6 @@ static bool pass_upload(struct http2_stream *stream, const char *data, size_t si
         return false;
     if (is_needed)
         request_pass_upload(request, data, size);
-    nghttp2_session_consume_stream(http2_of(stream)->session, stream->id, size);
     return true;
 }
 
@@ -186,14 +168,31 @@ static void end_upload(struct http2_stream *stream)
                        is_whole && stream->trailers_size <= LARGEST_HEAD);
 }
 
+/*
+ * After every round, not when half is used: while any of its streams has no window, curl 8.23
+ * sends more on the others only when it receives something, or else once a second. A body that is
+ * no longer needed gets all the room there is, ahead of the reply's end.
+ */
+static void refill_window(struct http2_stream *stream)
+{
+    nghttp2_session *session = http2_of(stream)->session;
+    bool is_needed = !reply_has_ended(&stream->base);
+    if (nghttp2_session_get_stream_remote_close(session, stream->id) ||
+        (is_needed && stream->base.demand != BODY_WANTED))
+        return;
+    int32_t missing = (is_needed ? STREAM_WINDOW : CONNECTION_WINDOW) -
+                      nghttp2_session_get_stream_local_window_size(session, stream->id);
+    if (missing > 0)
+        nghttp2_submit_window_update(session, NGHTTP2_FLAG_NONE, stream->id, missing);
+}
+
 void http2_intake_advance(struct http2_stream *stream)
 {
     struct buffer *upload = &stream->upload;
-    if (reply_has_ended(&stream->base) && buffer_size(&stream->base.body) >= STREAM_WINDOW / 8)
-        open_window(stream);
     if (buffer_size(upload) > 0 && !pass_upload(stream, buffer_data(upload), buffer_size(upload)))
         return;
     buffer_free(upload);
+    refill_window(stream);
     if (stream->intake == INTAKE_BODY_ENDED && stream->base.demand != BODY_UNASKED)
         end_upload(stream);
 }
@@ -232,6 +231,10 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     } else if (has_ended && stream->intake == INTAKE_BODY) {
         stream->intake = INTAKE_BODY_ENDED;
         http2_intake_advance(stream);
+    } else if (!has_ended) {
+        http2_stream_set_due(stream, true);
+        if (stream->outlet == OUTLET_DELIVERED)
+            http2_stream_linger(stream);
     }
     return 0;
 }

@@ -20,19 +20,36 @@ static nghttp2_nv pair_of(const struct field *field)
 
 static bool submit_trailers(struct http2_stream *stream)
 {
-    size_t count = 0;
+    struct buffer pairs = {0};
     struct field field;
-    for (struct buffer rest = stream->base.trailers; field_unpack(&rest, &field);)
-        count++;
-    nghttp2_nv *pairs = malloc(count * sizeof *pairs);
-    if (!pairs)
-        return false;
-    count = 0;
-    for (struct buffer rest = stream->base.trailers; field_unpack(&rest, &field);)
-        pairs[count++] = pair_of(&field);
-    int error = nghttp2_submit_trailer(http2_of(stream)->session, stream->id, pairs, count);
-    free(pairs);
-    return error == 0;
+    bool is_kept = true;
+    for (struct buffer rest = stream->base.trailers; is_kept && field_unpack(&rest, &field);) {
+        const nghttp2_nv pair = pair_of(&field);
+        is_kept = buffer_append(&pairs, &pair, sizeof pair);
+    }
+    is_kept = is_kept && nghttp2_submit_trailer(http2_of(stream)->session, stream->id,
+                                                (const nghttp2_nv *)pairs.memory,
+                                                buffer_size(&pairs) / sizeof(nghttp2_nv)) == 0;
+    buffer_free(&pairs);
+    return is_kept;
+}
+
+/*
+ * An origin may answer in full and still want the rest of the upload, which a client gives up, or
+ * stops watching the window for, once it has the whole answer. So the answer's last byte, or its
+ * head if it has none, waits until the origin is done.
+ */
+static bool withholds_end(const struct request *request)
+{
+    return request->head.framing != FRAMING_NONE && !reply_has_ended(request);
+}
+
+static bool may_send_head(const struct request *request)
+{
+    const struct response *response = request->response;
+    bool is_empty = response->framing == FRAMING_NONE ||
+                    (response->framing == FRAMING_SIZED && response->length == 0);
+    return !is_empty || !withholds_end(request);
 }
 
 /* Says how much of the body the next frame takes; send_data then copies that. */
@@ -43,6 +60,8 @@ static ssize_t measure_data(nghttp2_session *session UNUSED, int32_t id UNUSED,
     struct http2_stream *stream = source->ptr;
     const struct request *request = &stream->base;
     size_t size = MIN(room, buffer_size(&request->body));
+    if (withholds_end(request) && request->response->framing == FRAMING_SIZED)
+        size = MIN(size, request->response->length - stream->sent - 1);
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
     if (size == buffer_size(&request->body) && request->reply == REPLY_FINISHED) {
         bool has_trailers = buffer_size(&request->trailers) > 0;
@@ -66,6 +85,7 @@ static int send_data(nghttp2_session *session UNUSED, nghttp2_frame *frame UNUSE
         !buffer_append(frames, header, FRAME_HEADER_SIZE) ||
         !buffer_append(frames, buffer_data(&stream->base.body), size))
         return NGHTTP2_ERR_CALLBACK_FAILURE;
+    stream->sent += size;
     reply_sent(&stream->base, size);
     return buffer_size(frames) < FRAMES_AT_ONCE ? 0 : NGHTTP2_ERR_PAUSE;
 }
@@ -124,14 +144,11 @@ void http2_reply_send_head(struct request *request, const struct response *head)
 void http2_reply_advance(struct http2_stream *stream)
 {
     nghttp2_session *session = http2_of(stream)->session;
-    if (stream->outlet == OUTLET_NONE && stream->base.response) {
+    if (stream->outlet == OUTLET_NONE && stream->base.response && may_send_head(&stream->base)) {
         stream->outlet = OUTLET_SENDS;
         submit_head(stream, stream->base.response);
     } else if (stream->outlet == OUTLET_SENDS) {
         nghttp2_session_resume_data(session, stream->id);
-    } else if (stream->outlet == OUTLET_DELIVERED && reply_has_ended(&stream->base)) {
-        /* The rest of the request is not needed (RFC 9113, 8.1). */
-        http2_stream_reset(stream, NGHTTP2_NO_ERROR);
     }
 }
 
@@ -145,7 +162,7 @@ static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, v
         return 0;
     stream->outlet = OUTLET_DELIVERED;
     if (!nghttp2_session_get_stream_remote_close(session, stream->id))
-        http2_stream_set_due(stream, true);
+        http2_stream_linger(stream);
     return 0;
 }
 

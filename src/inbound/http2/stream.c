@@ -3,6 +3,23 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+static const nanos LINGER = 2 * SECOND;
+
+static void on_lingered(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    http2_stream_reset(CONTAINER_OF(timer, struct http2_stream, linger), NGHTTP2_NO_ERROR);
+}
+
+void http2_stream_linger(struct http2_stream *stream)
+{
+    const struct inbound *inbound = stream->base.client->inbound;
+    nanos now = loop_now(inbound->loop);
+    if (stream->lingers_until == 0)
+        stream->lingers_until = now + inbound->head_timeout;
+    if (now < stream->lingers_until)
+        loop_set_timer(inbound->loop, &stream->linger, MIN(LINGER, stream->lingers_until - now));
+}
+
 struct http2_stream *http2_stream_new(struct http2 *http2, int32_t id,
                                       const struct request_methods *methods)
 {
@@ -11,6 +28,7 @@ struct http2_stream *http2_stream_new(struct http2 *http2, int32_t id,
         return NULL;
     *stream =
         (struct http2_stream){.base = {.methods = methods, .client = &http2->client}, .id = id};
+    ev_init(&stream->linger, on_lingered);
     nghttp2_session_set_stream_user_data(http2->session, id, stream);
     DL_APPEND(http2->streams, stream);
     return stream;
@@ -47,6 +65,7 @@ void http2_stream_free(struct http2_stream *stream)
     request_destroy(&stream->base);
     nghttp2_session_set_stream_user_data(http2->session, stream->id, NULL);
     http2_stream_set_due(stream, false);
+    ev_timer_stop(http2->client.inbound->loop->ev, &stream->linger);
     DL_DELETE(http2->streams, stream);
     if (http2->arriving == stream)
         http2->arriving = NULL;

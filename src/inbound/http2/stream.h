@@ -18,6 +18,7 @@ struct http2 {
         HTTP2_OPEN,
         HTTP2_LINGERS, /* all has been sent */
     } stage;
+    nanos lingers_until;
     int32_t last_reset; /* the highest stream that this side has reset */
     ev_io watcher;
     struct task read, work;
@@ -47,6 +48,9 @@ struct http2_stream {
     struct buffer upload;   /* what has come before the owner wanted it */
     struct buffer trailers; /* packed */
     size_t trailers_size;
+    uint64_t sent; /* of the reply's body */
+    ev_timer linger;
+    nanos lingers_until;
     struct http2_stream *prev, *next, *due_prev, *due_next;
 };
 
@@ -70,6 +74,12 @@ struct http2_stream *http2_stream_find(nghttp2_session *session, int32_t id);
 /* Tells its owner. */
 void http2_stream_free(struct http2_stream *stream);
 void http2_stream_reset(struct http2_stream *stream, uint32_t error);
+/*
+ * For a stream whose reply has been sent while its request goes on. A reset at once is allowed (RFC
+ * 9113, 8.1), but curl 7 and Java then wait for ever to send the rest. So that is read away until
+ * the client has been quiet since the last call of this, or runs out of time.
+ */
+void http2_stream_linger(struct http2_stream *stream);
 void http2_stream_set_due(struct http2_stream *stream, bool is_due);
 
 /* reply.c */
