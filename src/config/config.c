@@ -56,7 +56,8 @@ static bool fill(struct config *config, const char *path, const struct config_ov
 {
     struct source source;
     source_init(&source);
-    struct reading reading = {config, overrides, error, .source = &source};
+    struct reading reading = {config, overrides, error, .source = &source,
+                              .file_keys = file_settings};
     if (overrides->is_private)
         reading.ignored_traits = DAEMON_ONLY | (path == system_file ? SERVICE_FILE : 0);
     bool ok = settings_set_defaults(&reading, file_settings, config) &&

@@ -2,7 +2,7 @@
 
 #include "config/access.h"
 #include "config/pattern.h"
-#include "config/schema.h"
+#include "config/values.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +54,17 @@ static void print_address(UNUSED const struct setting *setting, const void *fiel
     fprintf(out, "\"%s\"", endpoint_format(field, text));
 }
 
-const struct setting_type listen_address_type = {sizeof(struct endpoint), .read = read_address,
-                                                 .print = print_address};
+static const struct setting_type listen_address_type = {
+    sizeof(struct endpoint), .read = read_address, .print = print_address};
+
+#define LISTENER(member) .offset = offsetof(struct listener_config, member)
+
+const struct setting listener_settings[] = {
+    {"address", &listen_address_type, LISTENER(endpoint)},
+    {"priority", &whole_type, LISTENER(priority), .least = -1000, .most = 1000},
+    {"unlimited", &boolean_type, LISTENER(unlimited)},
+    {0},
+};
 
 /* The number of priorities in use below this one. 0 is always in use, by inherited sockets. */
 static unsigned level_of(const struct config *config, int priority)
@@ -160,7 +169,7 @@ const struct setting_type listeners_type = {.read = read_listeners, .print = pri
 static bool read_flags_or_default(const struct reading *reading)
 {
     struct config *config = reading->config;
-    const struct setting *listen = setting_find(file_settings, "listen");
+    const struct setting *listen = setting_find(reading->file_keys, "listen");
     const char *const *flags = reading->overrides->listen;
     if (flags && *flags)
         config->listener_count = 0;

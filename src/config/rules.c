@@ -1,9 +1,34 @@
 #include "config/rules.h"
 
 #include "config/arena_hash.h"
-#include "config/schema.h"
+#include "config/rates.h"
+#include "config/values.h"
 
 #include <utlist.h>
+
+#define RULE(member) .offset = offsetof(struct host_rule, member)
+
+const struct setting rule_settings[] = {
+    {"match", &hosts_type, RULE(match), .traits = OPTIONAL},
+    {"max_requests", &whole_type, RULE(policy.max_requests), 1, MOST_REQUESTS,
+     .traits = GROUP_TAKES_LEAST},
+    {"group", &group_name_type, RULE(policy.group), .most = 64},
+    {"rate", &rate_type, RULE(policy.interval), 1 / MILLION, YEAR + DAY,
+     .traits = GROUP_TAKES_MOST},
+    {"burst", &whole_type, RULE(policy.burst), 1, 100000, "1", .traits = GROUP_TAKES_LEAST},
+    {"quota", &quotas_type, RULE(policy.quotas), INSTANT, YEAR + DAY, .traits = GROUP_WIDE},
+    {"per", &quota_owner_type, RULE(policy.per), .traits = GROUP_TAKES_LEAST | NEEDS_RESPONSES},
+    {"max_pause", &seconds_type, RULE(policy.max_pause), 0, YEAR, .traits = GROUP_TAKES_MOST},
+    {"announced", &boolean_type, RULE(policy.announced), .traits = GROUP_TAKES_MOST},
+    {"adaptive", &boolean_type, RULE(policy.adaptive),
+     .traits = GROUP_TAKES_MOST | NEEDS_RESPONSES},
+    {"retries", &whole_type, RULE(policy.retries), 0, 100, .traits = NEEDS_RESPONSES},
+    {"count", &tunnel_count_type, RULE(policy.count)},
+    {"unlimited", &boolean_type, RULE(policy.unlimited)},
+    {"inspect", &inspection_type, RULE(policy.inspect)},
+    {"shared", &boolean_type, RULE(policy.shared), .traits = GROUP_TAKES_MOST},
+    {0},
+};
 
 struct host_group {
     UT_hash_handle hh;

@@ -12,6 +12,7 @@ struct host_rule {
     struct host_rule *prev, *next;
 };
 
+extern const struct setting rule_settings[]; /* of struct host_rule */
 extern const struct setting_type rules_type;
 
 /* Once the file is read: applies the flags, and indexes the rules by pattern. */

@@ -2,20 +2,11 @@
 
 #include "config/listeners.h"
 #include "config/passwords.h"
-#include "config/rates.h"
 #include "config/rules.h"
 #include "config/urls.h"
 #include "config/values.h"
 
-#define MILLION 1e6
-#define HOUR 3600.0
-#define DAY (24 * HOUR)
-#define YEAR (365 * DAY)
-#define INSTANT 0.001
-
 #define CONFIG(member) .offset = offsetof(struct config, member)
-#define LISTENER(member) .offset = offsetof(struct listener_config, member)
-#define RULE(member) .offset = offsetof(struct host_rule, member)
 
 /* Name, type, field; then least, most and default. */
 
@@ -75,34 +66,5 @@ const struct setting file_settings[] = {
     {"access", &section_type, .members = access_settings},
     {"inspect", &section_type, .members = inspect_settings, .traits = FINDS_DAEMON},
     {"fleet", &section_type, .members = fleet_settings},
-    {0},
-};
-
-const struct setting listener_settings[] = {
-    {"address", &listen_address_type, LISTENER(endpoint)},
-    {"priority", &whole_type, LISTENER(priority), .least = -1000, .most = 1000},
-    {"unlimited", &boolean_type, LISTENER(unlimited)},
-    {0},
-};
-
-const struct setting rule_settings[] = {
-    {"match", &hosts_type, RULE(match), .traits = OPTIONAL},
-    {"max_requests", &whole_type, RULE(policy.max_requests), 1, MOST_REQUESTS,
-     .traits = GROUP_TAKES_LEAST},
-    {"group", &group_name_type, RULE(policy.group), .most = 64},
-    {"rate", &rate_type, RULE(policy.interval), 1 / MILLION, YEAR + DAY,
-     .traits = GROUP_TAKES_MOST},
-    {"burst", &whole_type, RULE(policy.burst), 1, 100000, "1", .traits = GROUP_TAKES_LEAST},
-    {"quota", &quotas_type, RULE(policy.quotas), INSTANT, YEAR + DAY, .traits = GROUP_WIDE},
-    {"per", &quota_owner_type, RULE(policy.per), .traits = GROUP_TAKES_LEAST | NEEDS_RESPONSES},
-    {"max_pause", &seconds_type, RULE(policy.max_pause), 0, YEAR, .traits = GROUP_TAKES_MOST},
-    {"announced", &boolean_type, RULE(policy.announced), .traits = GROUP_TAKES_MOST},
-    {"adaptive", &boolean_type, RULE(policy.adaptive),
-     .traits = GROUP_TAKES_MOST | NEEDS_RESPONSES},
-    {"retries", &whole_type, RULE(policy.retries), 0, 100, .traits = NEEDS_RESPONSES},
-    {"count", &tunnel_count_type, RULE(policy.count)},
-    {"unlimited", &boolean_type, RULE(policy.unlimited)},
-    {"inspect", &inspection_type, RULE(policy.inspect)},
-    {"shared", &boolean_type, RULE(policy.shared), .traits = GROUP_TAKES_MOST},
     {0},
 };

@@ -1,8 +1,6 @@
-/* Every key of the configuration file. */
+/* The keys of the configuration file. Those of listeners and rules are with their readers. */
 #pragma once
 
 #include "config/setting.h"
 
-extern const struct setting file_settings[];     /* of struct config */
-extern const struct setting listener_settings[]; /* of struct listener_config */
-extern const struct setting rule_settings[];     /* of struct host_rule */
+extern const struct setting file_settings[]; /* of struct config */

@@ -165,8 +165,11 @@ bool settings_read(const struct reading *reading, const struct setting *table, v
         member.setting = setting_find(table, config_setting_name(member.node));
         if (is_ignored(member.setting, reading))
             continue;
-        if (!member.setting)
-            return reading_fail_unknown(&member, table);
+        if (!member.setting) {
+            char cause[UNKNOWN_KEY_SIZE];
+            unknown_key_explain(&member, table, cause);
+            return reading_fail(&member, "%s", cause);
+        }
         member.field = (char *)base + member.setting->offset;
         if (!member.setting->type->read(&member))
             return false;

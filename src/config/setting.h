@@ -9,6 +9,7 @@ struct reading {
     const struct config_overrides *overrides;
     struct config_error *error;
     const struct source *source;
+    const struct setting *file_keys; /* the top-level table */
     const char *origin;      /* the flag or variable that holds the value; NULL for the file */
     unsigned ignored_traits; /* a key that has one of these is skipped */
 

@@ -3,5 +3,10 @@
 
 #include "config/setting.h"
 
-/* Fails the reading of a key that `table` lacks. */
-bool reading_fail_unknown(const struct reading *reading, const struct setting *table);
+enum {
+    UNKNOWN_KEY_SIZE = 512
+};
+
+/* Says what is wrong with the key being read, which `table` lacks. */
+void unknown_key_explain(const struct reading *reading, const struct setting *table,
+                         char cause[UNKNOWN_KEY_SIZE]);

@@ -4,6 +4,13 @@
 #include "config/pattern_set.h"
 #include "config/setting.h"
 
+/* For the settings' ranges. */
+#define MILLION 1e6
+#define HOUR 3600.0
+#define DAY (24 * HOUR)
+#define YEAR (365 * DAY)
+#define INSTANT 0.001
+
 extern const struct setting_type boolean_type, whole_type, seconds_type, quota_owner_type,
     tunnel_count_type, inspection_type, group_name_type, path_type, log_path_type, socket_path_type,
     ca_file_type;

@@ -1,4 +1,6 @@
 /* What `headgate check` does not show: the manuals' coverage, and what the daemon asks a config. */
+#include "config/listeners.h"
+#include "config/rules.h"
 #include "config/schema.h"
 #include "config/text_file.h"
 #include "load_config.h"
