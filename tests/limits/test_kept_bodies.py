@@ -3,10 +3,11 @@
 import contextlib
 import random
 import socket
+import subprocess
 
 import pytest
 
-from harness import Meter, in_background, response
+from harness import PATIENCE, Meter, in_background, response
 
 RETRIES = [{"match": "*", "retries": 2}]
 LARGEST = 4 << 20
@@ -97,3 +98,20 @@ def test_a_waiting_upload_that_pauses_is_sent_as_far_as_it_has_come(route):
     head = upstream.read_head()
     client.send("0\r\n\r\n")
     assert upstream.read_body(head).body == b"ab"
+
+
+@pytest.mark.routes("inspected")
+def test_an_http2_upload_that_waited_is_retried_whole(route, tmp_path):
+    proxy, origin = route.start(hosts=RETRIES), route.http_origin(refusing(2))
+    body = random.Random(0).randbytes(3 << 20)
+    (tmp_path / "body").write_bytes(body)
+    (tmp_path / "ca").write_text(proxy.command("ca").stdout)
+    assert proxy.command("pause").returncode == 0
+    curl = subprocess.Popen(
+        ["curl", "-sS", "--proxy", proxy.url, "--cacert", "ca", "--data-binary", "@body",
+         "--write-out", "%{http_version} %{http_code}", origin.url()],
+        cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+    proxy.wait_status(queued=1)
+    assert proxy.command("resume").returncode == 0
+    assert curl.communicate(timeout=PATIENCE)[0] == "2 200"
+    assert [asked.body == body for asked in origin.requests] == [True] * 3
