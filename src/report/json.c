@@ -7,7 +7,6 @@
 
 #include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum {
     /* Enough digits for the milliseconds of a month. */
@@ -24,11 +23,22 @@ static double rounded_seconds(nanos duration)
     return to_seconds(duration - duration % MILLISECOND);
 }
 
-/* Takes over `value`, and does nothing without one. */
-static void add(json_t *object, const char *key, json_t *value)
+struct member {
+    const char *key;
+    json_t *value;
+};
+
+/* Takes over the values, and returns how many it has set. Those that are NULL it removes. */
+static size_t set_members(json_t *object, const struct member *members, size_t count)
 {
-    if (value)
-        json_object_set_new(object, key, value);
+    size_t set = 0;
+    for (const struct member *member = members; member < members + count; member++) {
+        if (json_object_set_new_nocheck(object, member->key, member->value) == 0)
+            set++;
+        else
+            json_object_del(object, member->key);
+    }
+    return set;
 }
 
 /* clang-format off */
@@ -102,43 +112,49 @@ static json_t *list_troubles(const struct host_snapshot *host)
     return list;
 }
 
-/* What most hosts lack is left out, since every key costs its time for each of thousands. */
-static json_t *describe_host(const struct host_snapshot *host)
+/* Making an object and its keys costs much, so one serves for each of thousands of hosts in turn.
+ * What most hosts lack is left out. Returns a new reference, or NULL. */
+static json_t *describe_host(json_t *object, const struct host_snapshot *host)
 {
     const struct host_history *history = &host->history;
-    json_t *object = json_pack(
-        "{so si si si sb so so sf ss ss sf sb sb sb sI sI ss? sI sI sI si sf}",
-        "host", string_or_null(host->name),
-        "running", host->running,
-        "queued", host->queued,
-        "limit", host->limit,
-        "unlimited", host->unlimited,
-        "group", string_or_null(host->group),
-        "rate", host->interval ? json_real(1 / to_seconds(host->interval)) : json_null(),
-        "oldest_wait", rounded_seconds(host->oldest_wait),
-        "held_by", holds[host->hold].name,
-        "held_by_text", words_hold(host).text,
-        "held_for", rounded_seconds(host->hold_left),
-        "paused", host->paused,
-        "exact", !host->estimated,
-        "multiplexed", multiplexed_now(host->name),
-        "finished", (json_int_t)history->finished,
-        "errors", (json_int_t)history->errors,
-        "last_error", history->last_error ? outcomes[history->last_error].name : NULL,
-        "refused", (json_int_t)history->refusals,
-        "refusals", (json_int_t)history->refusals,
-        "gave_up", (json_int_t)history->gave_up,
-        "peak", host->peak,
-        "longest_wait", rounded_seconds(host->longest_wait));
-    add(object, "troubles", list_troubles(host));
-    add(object, "troubled", view_is_troubled(host) ? json_true() : NULL);
-    add(object, "quotas", list_quotas(host));
-    add(object, "quotas_left_out",
-        host->quotas_left_out ? json_integer((json_int_t)host->quotas_left_out) : NULL);
-    add(object, "shared", host->shared ? json_true() : NULL);
-    add(object, "fleet_running", host->knows_fleet ? json_integer(host->fleet_running) : NULL);
-    add(object, "fleet_queued", host->knows_fleet ? json_integer(host->fleet_queued) : NULL);
-    return object;
+    const struct member always[] = {
+        {"host", string_or_null(host->name)},
+        {"running", json_integer(host->running)},
+        {"queued", json_integer(host->queued)},
+        {"limit", json_integer(host->limit)},
+        {"unlimited", json_boolean(host->unlimited)},
+        {"group", string_or_null(host->group)},
+        {"rate", host->interval ? json_real(1 / to_seconds(host->interval)) : json_null()},
+        {"oldest_wait", json_real(rounded_seconds(host->oldest_wait))},
+        {"held_by", json_string_nocheck(holds[host->hold].name)},
+        {"held_by_text", json_string_nocheck(words_hold(host).text)},
+        {"held_for", json_real(rounded_seconds(host->hold_left))},
+        {"paused", json_boolean(host->paused)},
+        {"exact", json_boolean(!host->estimated)},
+        {"multiplexed", json_boolean(multiplexed_now(host->name))},
+        {"finished", json_integer((json_int_t)history->finished)},
+        {"errors", json_integer((json_int_t)history->errors)},
+        {"last_error",
+         string_or_null(history->last_error ? outcomes[history->last_error].name : NULL)},
+        {"refused", json_integer((json_int_t)history->refusals)},
+        {"refusals", json_integer((json_int_t)history->refusals)},
+        {"gave_up", json_integer((json_int_t)history->gave_up)},
+        {"peak", json_integer(host->peak)},
+        {"longest_wait", json_real(rounded_seconds(host->longest_wait))},
+    };
+    const struct member if_any[] = {
+        {"troubles", list_troubles(host)},
+        {"troubled", view_is_troubled(host) ? json_true() : NULL},
+        {"quotas", list_quotas(host)},
+        {"quotas_left_out",
+         host->quotas_left_out ? json_integer((json_int_t)host->quotas_left_out) : NULL},
+        {"shared", host->shared ? json_true() : NULL},
+        {"fleet_running", host->knows_fleet ? json_integer(host->fleet_running) : NULL},
+        {"fleet_queued", host->knows_fleet ? json_integer(host->fleet_queued) : NULL},
+    };
+    bool is_whole = set_members(object, always, COUNT_OF(always)) == COUNT_OF(always);
+    set_members(object, if_any, COUNT_OF(if_any));
+    return is_whole ? json_incref(object) : NULL;
 }
 
 static json_t *describe_call(const struct call_snapshot *call)
@@ -159,10 +175,12 @@ static json_t *describe_call(const struct call_snapshot *call)
 /* Takes over `object`, which may be NULL after a failure. */
 static bool print_object(FILE *out, const char *before, json_t *object, size_t flags)
 {
-    char *text = json_dumps(object, DUMP_FLAGS | flags);
+    char text[4 * KIB]; /* quicker than the stream, which takes a call for each comma */
+    size_t size = json_dumpb(object, text, sizeof text, DUMP_FLAGS | flags);
+    fputs(before, out);
+    bool printed = size > sizeof text ? json_dumpf(object, out, DUMP_FLAGS | flags) == 0
+                                      : fwrite(text, 1, size, out) > 0;
     json_decref(object);
-    bool printed = text && fputs(before, out) >= 0 && fputs(text, out) >= 0;
-    free(text);
     return printed;
 }
 
@@ -184,8 +202,10 @@ bool view_json(FILE *out, const struct snapshot *snapshot, bool with_calls)
     if (snapshot->totals.fleet.state != FLEET_NONE)
         ok = ok && print_fleet(out, snapshot);
     fputs(",\"hosts\":[", out);
+    json_t *host = json_object();
     for (size_t i = 0; ok && i < snapshot->host_count; i++)
-        ok = print_object(out, i ? "," : "", describe_host(&snapshot->hosts[i]), 0);
+        ok = print_object(out, i ? "," : "", describe_host(host, &snapshot->hosts[i]), 0);
+    json_decref(host);
     if (with_calls)
         fputs("],\"calls\":[", out);
     for (size_t i = 0; ok && i < snapshot->call_count; i++)

@@ -13,6 +13,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct memo tunnels_by_host = MEMO_INITIALIZER(int, MOST_HOSTS);
 static struct multiplexed_history history;
+static atomic_bool has_any; /* until then, a view of thousands of hosts takes no lock for each */
 
 static void announce(const char *host)
 {
@@ -34,6 +35,7 @@ static int count_tunnels(const char *host)
 void report_multiplexed(const char *host, int change)
 {
     pthread_mutex_lock(&lock);
+    has_any = true;
     int tunnels = count_tunnels(host) + change;
     if (tunnels >= 0 && memo_write(&tunnels_by_host, host, &tunnels))
         announce(host);
@@ -42,7 +44,7 @@ void report_multiplexed(const char *host, int change)
 
 bool multiplexed_now(const char *host)
 {
-    return count_tunnels(host) > 0;
+    return has_any && count_tunnels(host) > 0;
 }
 
 struct multiplexed_history multiplexed_history(void)

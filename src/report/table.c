@@ -75,12 +75,12 @@ static void begin_row(struct table *table, const struct host_snapshot *host)
 
 static void print_load(struct table *table, const struct host_snapshot *host)
 {
-    struct cell limit = host->unlimited ? cell_printf("-") : cell_printf("%u", host->limit);
+    struct cell running = host->unlimited ? cell_printf("%u/-", host->running)
+                                          : cell_printf("%u/%u", host->running, host->limit);
     begin_row(table, host);
-    fprintf(table->out, "%7s %7u %7s %7" PRIu64 " %7" PRIu64 " %8" PRIu64 "  %-11s  ",
-            cell_printf("%u/%s", host->running, limit.text).text, host->queued,
-            host->queued ? cell_duration(host->oldest_wait).text : "-", host->history.finished,
-            host->history.errors, host->history.refusals, accuracy(host));
+    fprintf(table->out, "%7s %7u %7s %7" PRIu64 " %7" PRIu64 " %8" PRIu64 "  %-11s  ", running.text,
+            host->queued, host->queued ? cell_duration(host->oldest_wait).text : "-",
+            host->history.finished, host->history.errors, host->history.refusals, accuracy(host));
     print_hold(table->out, host);
     fputc('\n', table->out);
 }

@@ -2,6 +2,7 @@
 
 #include "report/multiplexed.h"
 
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +47,7 @@ static bool print_into(struct buffer *into, view *print, const struct snapshot *
     FILE *out = fopencookie(into, "w", (cookie_io_functions_t){.write = append_to_buffer});
     if (!out)
         return false;
+    __fsetlocking(out, FSETLOCKING_BYCALLER);
     bool printed = print(out, snapshot, with_calls) && !ferror(out);
     return fclose(out) == 0 && printed;
 }

@@ -38,7 +38,7 @@ struct cell words_setbacks(const struct tally *tally)
 
 struct cell words_hold(const struct host_snapshot *host)
 {
-    struct cell words = cell_printf("%s", holds[host->hold].words);
+    struct cell words = cell_text(holds[host->hold].words);
     if (host->hold == HOLD_RATE && host->interval)
         words = cell_printf("%s %s", words.text, cell_rate(host->interval).text);
     if (host->hold_left >= SECOND)
