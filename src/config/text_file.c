@@ -51,10 +51,12 @@ const char *text_file_read(const char *path, struct buffer *text)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
         return strerror(errno);
+    struct stat status = {0};
+    if (fstat(fd, &status) == 0)
+        buffer_reserve(text, MIN((size_t)status.st_size, LARGEST_FILE) + 1);
     const char *problem = fcntl(fd, F_SETFL, 0) < 0 ? strerror(errno) : read_all(fd, text);
-    struct stat status;
     /* A reload must not take a pipe that was read at the start for an empty file. */
-    if (!problem && buffer_size(text) == 1 && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+    if (!problem && buffer_size(text) == 1 && S_ISFIFO(status.st_mode))
         problem = "it is a pipe with nothing in it";
     close(fd);
     if (!problem)

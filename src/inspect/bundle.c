@@ -153,6 +153,10 @@ static bool is_sound(const struct root *root)
 
 bool bundle_export_news(const struct bundle *bundle, const struct bundle *known, struct buffer *out)
 {
+    size_t most = 0; /* growing by steps would touch twice the memory, in each start of `run` */
+    for (const struct root *root = bundle->roots; root; root = root->hh.next)
+        most += root->length + 1;
+    buffer_reserve(out, most);
     for (const struct root *root = bundle->roots; root; root = root->hh.next) {
         if (known && (has(known, root->pem, root->length) || !is_sound(root)))
             continue;
