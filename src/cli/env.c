@@ -131,7 +131,7 @@ static bool find_exceptions(struct buffer *list)
     return is_listed && buffer_append(list, "", 1);
 }
 
-static void set_proxy(const struct description *daemon, const char *exceptions,
+static void set_proxy(const struct description *daemon, const char *mark, const char *exceptions,
                       struct changes *changes)
 {
     struct proxy_variable proxy;
@@ -146,8 +146,8 @@ static void set_proxy(const struct description *daemon, const char *exceptions,
     snprintf(plain, sizeof plain, "http://%s%s%s", login, *login ? "@" : "", endpoint);
     /* Some clients send no login that lacks a password. */
     snprintf(marked, sizeof marked, "http://%.*s%s%s%s@%s", user, login, *login ? "+" : "",
-             daemon->mark ?: "", *login ? login + user : ":x", endpoint);
-    changes_set_proxy(changes, plain, daemon->mark ? marked : plain, exceptions);
+             mark ?: "", *login ? login + user : ":x", endpoint);
+    changes_set_proxy(changes, plain, mark ? marked : plain, exceptions);
 }
 
 /* The daemon renews the bundles in its own folder. */
@@ -177,9 +177,8 @@ static int point_at(const struct description *daemon, struct changes *all)
 
     struct changes fresh = {0};
     const struct trust trust = {daemon->ca, daemon->inspects_by_rule, &folder, .changes = &fresh};
-    set_proxy(daemon, buffer_data(&exceptions), &fresh);
-    if (daemon->ca)
-        trust_give(&trust, &daemon->endpoint, buffer_data(&exceptions));
+    bool has_ca = daemon->ca && trust_give(&trust, &daemon->endpoint, buffer_data(&exceptions));
+    set_proxy(daemon, has_ca ? daemon->mark : NULL, buffer_data(&exceptions), &fresh);
     record(&fresh, all);
     changes_free(&fresh);
     buffer_free(&exceptions);

@@ -110,7 +110,7 @@ function coverAgents() {
 
 // Loading what lies behind fetch takes time, so that is left to its first use.
 function coverFetch() {
-  const fetch = globalThis.fetch;
+  const original = globalThis.fetch;
   const dispatcher = {
     dispatch(options, handler) {
       const url = new URL(options.origin);
@@ -121,12 +121,12 @@ function coverFetch() {
         ? { ...options, origin: ORIGIN, path: url.origin + options.path, headers } : options, handler);
     },
   };
-  globalThis.fetch = async (resource, options) => {
+  globalThis.fetch = async function fetch(resource, options = undefined) {
     const request = new Request(resource, options);
     const isOwnChoice = options && options.dispatcher ||
       globalThis[DISPATCHER].constructor.name !== 'Agent';
-    return isOwnChoice ? fetch(request)
-      : fetch(request, { dispatcher, referrer: request.referrer,
+    return isOwnChoice ? original(request)
+      : original(request, { dispatcher, referrer: request.referrer,
         referrerPolicy: request.referrerPolicy });
   };
 }

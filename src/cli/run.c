@@ -21,6 +21,7 @@ struct run {
     bool has_folder;
     char origin_roots[PATH_MAX];
     char node_script[PATH_MAX];
+    struct config *config;
     struct loop loop;
     struct service *service;
     struct child child;
@@ -93,7 +94,8 @@ static void give_trust(const struct run *run, struct changes *changes)
     if (ca_export(ca, false, &pem) && buffer_append(&pem, "", 1)) {
         const struct trust trust = {buffer_data(&pem), inspection == INSPECT_ALWAYS, &run->folder,
                                     changes, .is_for_one_command = true};
-        trust_give(&trust, service_endpoint(run->service), NULL);
+        if (!trust_give(&trust, service_endpoint(run->service), NULL))
+            config_turn_off_inspection(run->config); /* no client has been accepted yet */
     } else {
         changes->lacked_memory = true;
     }
@@ -123,11 +125,11 @@ static int start_command(struct run *run)
 }
 
 /* EXIT_SUCCESS if the command ran, however it ended. */
-static int serve_command(struct run *run, struct config *config)
+static int serve_command(struct run *run)
 {
     struct config_error error;
     const struct service_options options = {.on_stopped = &run->stopped, .has_own_ca = true};
-    run->service = service_start(&run->loop, config, &options, &error);
+    run->service = service_start(&run->loop, run->config, &options, &error);
     if (!run->service)
         return cli_failure("%s", error.text);
 
@@ -164,7 +166,8 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
         trust_gather_roots(&run->folder, config->upstream.ca_file, run->origin_roots))
         config->upstream.ca_file = run->origin_roots;
     if (loop_init(&run->loop)) {
-        status = serve_command(run, config);
+        run->config = config;
+        status = serve_command(run);
         loop_destroy(&run->loop);
     } else {
         status = cli_failure("cannot make an event loop: %s", strerror(errno));

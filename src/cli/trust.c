@@ -42,7 +42,7 @@ struct reader {
     const char *unless_set[2];   /* what the program reads instead, in order */
     const char *also;            /* a variable whose roots some of the programs use */
     struct tool_setting setting; /* which the variable overrides */
-    bool multiplexes;            /* then the setting matters to automatic inspection too */
+    bool multiplexes;            /* so it matters to automatic inspection too */
     /* For a variable that names a settings file instead of the roots. */
     const char *(*write_settings)(const struct trust *trust, const char *roots, bool was_chosen,
                                   char path[PATH_MAX]);
@@ -101,11 +101,11 @@ static const char *write_apt_conf(const struct trust *trust, const char *roots, 
 
 static const struct reader readers[] = {
     /* OpenSSL, curl, Python, Go, cargo, uv, Ruby */
-    {.name = "SSL_CERT_FILE", ALWAYS, REPLACES_OPENSSLS},
+    {.name = "SSL_CERT_FILE", ALWAYS, REPLACES_OPENSSLS, .multiplexes = true},
     {.name = "NODE_EXTRA_CA_CERTS", ALWAYS, ADDS},
-    {.name = "DENO_CERT", ALWAYS, ADDS},
+    {.name = "DENO_CERT", ALWAYS, ADDS, .multiplexes = true},
     {.name = "HEADGATE_CA", ALWAYS, ADDS}, /* for programs that read none of these */
-    {.name = "CURL_CA_BUNDLE", .effect = REPLACES_OPENSSLS},
+    {.name = "CURL_CA_BUNDLE", .effect = REPLACES_OPENSSLS, .multiplexes = true},
     /* pip obeys this one before its own. */
     {.name = "REQUESTS_CA_BUNDLE",
      .unless_set = {"CURL_CA_BUNDLE"},
@@ -303,27 +303,31 @@ static const char *extend_folders(const struct trust *trust, char path[PATH_MAX]
     return problem;
 }
 
-static void report(const char *reader, const char *path, const char *problem)
+static bool is_given(const char *reader, const char *path, const char *problem)
 {
     if (problem)
         log_line(LOG_WARNING, "%s goes without the inspection CA: %s: %s", reader, path, problem);
+    return !problem;
 }
 
-void trust_give(const struct trust *trust, const struct endpoint *proxy, const char *exceptions)
+bool trust_give(const struct trust *trust, const struct endpoint *proxy, const char *exceptions)
 {
     struct paths written = {0};
     char path[PATH_MAX] = "";
-    for (size_t i = 0; i < COUNT_OF(readers); i++)
-        report(readers[i].name, path, give(trust, &readers[i], &written, path));
+    bool may_inspect = true;
+    for (const struct reader *reader = readers; reader < readers + COUNT_OF(readers); reader++)
+        if (!is_given(reader->name, path, give(trust, reader, &written, path)))
+            may_inspect &= !reader->multiplexes;
     free(written.all);
     if (variable_value("SSL_CERT_DIR"))
-        report("SSL_CERT_DIR", path, extend_folders(trust, path));
-    if (!trust->is_asked_for)
-        return;
-    const char *problem = java_write_store(trust->folder, trust->ca, path);
-    report("Java", path, problem);
-    if (!problem)
+        may_inspect &= is_given("SSL_CERT_DIR", path, extend_folders(trust, path));
+    if (trust->is_asked_for &&
+        is_given("Java", path, java_write_store(trust->folder, trust->ca, path)))
         java_set_options(trust->changes, path, proxy, exceptions);
+    if (may_inspect || trust->is_asked_for)
+        return true;
+    log_line(LOG_WARNING, "so every tunnel stays opaque");
+    return false;
 }
 
 bool trust_gather_roots(const struct client_folder *folder, const char *ca_file,

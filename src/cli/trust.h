@@ -16,8 +16,9 @@ struct trust {
 };
 
 /* Writes the files, notes the changes, and warns of any program that is left out. Java must also be
- * told of the proxy, and of the `exceptions` in no_proxy if there are any. */
-void trust_give(const struct trust *trust, const struct endpoint *proxy, const char *exceptions);
+ * told of the proxy, and of the `exceptions` in no_proxy if there are any. False if
+ * automatic inspection must not happen, since a program that it would affect is left out. */
+bool trust_give(const struct trust *trust, const struct endpoint *proxy, const char *exceptions);
 
 /*
  * The proxy verifies origins in its clients' place, so it must know the roots that the user chose

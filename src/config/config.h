@@ -109,6 +109,8 @@ struct host_policy config_host_policy(const struct config *config, const char *h
 
 /* The most that any host is inspected. */
 enum inspection config_inspection(const struct config *config);
+/* As --no-inspect does; only before another thread reads the config. */
+void config_turn_off_inspection(struct config *config);
 
 /* The entry for the address that a listener is bound to, or one with the defaults. */
 struct listener_config config_listener(const struct config *config, const struct endpoint *bound);

@@ -271,6 +271,12 @@ struct host_policy config_host_policy(const struct config *config, const char *h
     return rules_policy(config, &subject);
 }
 
+void config_turn_off_inspection(struct config *config)
+{
+    config->inspect.is_off = true;
+    config->hosts.defaults.inspect = INSPECT_NEVER;
+}
+
 enum inspection config_inspection(const struct config *config)
 {
     struct pattern pattern = {.kind = PATTERN_ANY};

@@ -205,6 +205,14 @@ def test_roots_that_cannot_be_read_stay_as_they_are(new_user, tmp_path):
     assert result.stdout == f"{tmp_path}/der\n" and "PIP_CERT goes without" in result.stderr
 
 
+def test_and_then_a_client_that_lacks_the_ca_is_not_inspected(new_user, tls_origin, ca, tmp_path):
+    (tmp_path / "roots").write_bytes(ca.file.read_bytes() + b"\0")
+    user = new_user(inspect=False)
+    result = user.run("curl", "-sSfv", tls_origin("Go").url(),
+                      env={"CURL_CA_BUNDLE": str(tmp_path / "roots")})
+    assert "stays opaque" in result.stderr and f"issuer: CN={ca.name}" in result.stderr
+
+
 def test_by_default_only_harmless_variables_are_added(new_user, own_ca):
     user = new_user(inspect=False)
     shown = user.run("env", env={"GIT_SSL_CAINFO": str(own_ca.file)}).stdout

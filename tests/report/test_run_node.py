@@ -130,10 +130,10 @@ def test_a_flag_that_only_begins_like_that_changes_nothing(headgate, environment
 def test_a_process_that_outlives_the_run_keeps_its_files(cli, tmp_path):
     """And they are swept once it has gone."""
     os.mkfifo(tmp_path / "go")
-    script = """(read go < go; test -s "$SSL_CERT_FILE" && node -p 'fetch.name' > out) >&- 2>&- &
+    script = """(read go < go; test -s "$SSL_CERT_FILE" && node -p tls.connect.name >out) >&- 2>&- &
         echo "${HEADGATE_CA%/*}" """
     folder = Path(cli("run", "sh", "-c", script, cwd=tmp_path).stdout.strip())
     cli("run", "true")
     (tmp_path / "go").write_text("\n")
     wait_until(lambda: cli("run", "true") and not folder.exists(), "the sweep")
-    assert (tmp_path / "out").read_text() == "fetch\n"
+    assert (tmp_path / "out").read_text() == "connect\n"
