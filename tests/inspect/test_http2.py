@@ -260,6 +260,18 @@ def test_an_upload_that_is_redirected_early_is_sent_again(route, curl, upload):
     assert len(client.communicate()[0]) == upload.stat().st_size
 
 
+def test_a_redirect_waits_for_the_upload_but_not_for_ever(route, connect):
+    origin = route.raw_origin()
+    stream = connect(origin).open("PUT", "/", {"content-length": 9})
+    upstream = origin.accept()
+    upstream.read_head()
+    upstream.send(response(307, {"Location": "/b", "Connection": "close"}))
+    route.proxy.wait_status(running=0)
+    stream.client.sync()
+    assert not stream.head
+    assert stream.read_response().status == 307
+
+
 def test_a_client_may_finish_an_upload_that_was_refused(route, connect):
     origin = route.raw_origin()
     stream = connect(origin).open("PUT", "/", {"content-length": 3_000_000})

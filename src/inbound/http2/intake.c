@@ -228,14 +228,14 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
     bool has_ended = header->flags & NGHTTP2_FLAG_END_STREAM;
     if (stream->intake == INTAKE_HEAD) {
         end_head(stream, !has_ended);
-    } else if (has_ended && stream->intake == INTAKE_BODY) {
+        return 0;
+    }
+    /* At once, since the stream closes with this frame if its reply has been sent. */
+    if (has_ended && stream->intake == INTAKE_BODY) {
         stream->intake = INTAKE_BODY_ENDED;
         http2_intake_advance(stream);
-    } else if (!has_ended) {
-        http2_stream_set_due(stream, true);
-        if (stream->outlet == OUTLET_DELIVERED)
-            http2_stream_linger(stream);
     }
+    http2_stream_set_due(stream, true);
     return 0;
 }
 

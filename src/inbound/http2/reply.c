@@ -141,14 +141,32 @@ void http2_reply_send_head(struct request *request, const struct response *head)
     http2_stream_set_due(stream, true);
 }
 
+/* curl 7 hangs if it is told to send a body again before it has sent it once. */
+static bool asks_for_body_again(const struct request *request)
+{
+    unsigned status = request->response->status;
+    return (status / 100 == 3 || status == 401) && request->head.framing == FRAMING_SIZED &&
+           !request->head.expects_continue;
+}
+
 void http2_reply_advance(struct http2_stream *stream)
 {
     nghttp2_session *session = http2_of(stream)->session;
-    if (stream->outlet == OUTLET_NONE && stream->base.response && may_send_head(&stream->base)) {
+    const struct request *request = &stream->base;
+    if (stream->outlet == OUTLET_NONE && request->response)
+        stream->outlet = asks_for_body_again(request) ? OUTLET_AWAITS_UPLOAD : OUTLET_READY;
+    if (stream->outlet == OUTLET_AWAITS_UPLOAD && stream->intake != INTAKE_BODY)
+        stream->outlet = OUTLET_READY;
+
+    if (stream->outlet == OUTLET_AWAITS_UPLOAD) {
+        http2_stream_linger(stream);
+    } else if (stream->outlet == OUTLET_READY && may_send_head(request)) {
         stream->outlet = OUTLET_SENDS;
-        submit_head(stream, stream->base.response);
+        submit_head(stream, request->response);
     } else if (stream->outlet == OUTLET_SENDS) {
         nghttp2_session_resume_data(session, stream->id);
+    } else if (stream->outlet == OUTLET_DELIVERED) {
+        http2_stream_linger(stream);
     }
 }
 

@@ -7,7 +7,13 @@ static const nanos LINGER = 2 * SECOND;
 
 static void on_lingered(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
-    http2_stream_reset(CONTAINER_OF(timer, struct http2_stream, linger), NGHTTP2_NO_ERROR);
+    struct http2_stream *stream = CONTAINER_OF(timer, struct http2_stream, linger);
+    if (stream->outlet == OUTLET_DELIVERED) {
+        http2_stream_reset(stream, NGHTTP2_NO_ERROR);
+    } else if (stream->outlet == OUTLET_AWAITS_UPLOAD) {
+        stream->outlet = OUTLET_READY;
+        http2_stream_set_due(stream, true);
+    }
 }
 
 void http2_stream_linger(struct http2_stream *stream)
@@ -16,8 +22,9 @@ void http2_stream_linger(struct http2_stream *stream)
     nanos now = loop_now(inbound->loop);
     if (stream->lingers_until == 0)
         stream->lingers_until = now + inbound->head_timeout;
-    if (now < stream->lingers_until)
-        loop_set_timer(inbound->loop, &stream->linger, MIN(LINGER, stream->lingers_until - now));
+    nanos left = stream->lingers_until - now;
+    if (left > 0 || !ev_is_active(&stream->linger))
+        loop_set_timer(inbound->loop, &stream->linger, MAX(0, MIN(LINGER, left)));
 }
 
 struct http2_stream *http2_stream_new(struct http2 *http2, int32_t id,

@@ -39,6 +39,8 @@ struct http2_stream {
     } intake;
     enum {
         OUTLET_NONE,
+        OUTLET_AWAITS_UPLOAD,
+        OUTLET_READY,
         OUTLET_SENDS,
         OUTLET_DELIVERED,
     } outlet;
@@ -75,7 +77,7 @@ struct http2_stream *http2_stream_find(nghttp2_session *session, int32_t id);
 void http2_stream_free(struct http2_stream *stream);
 void http2_stream_reset(struct http2_stream *stream, uint32_t error);
 /*
- * For a stream whose reply has been sent while its request goes on. A reset at once is allowed (RFC
+ * For a stream whose reply is ready while its request goes on. A reset at once is allowed (RFC
  * 9113, 8.1), but curl 7 and Java then wait for ever to send the rest. So that is read away until
  * the client has been quiet since the last call of this, or runs out of time.
  */
