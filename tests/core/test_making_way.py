@@ -60,8 +60,8 @@ def test_the_longest_idle_make_way(headgate, http_origin, raw_origin, ca, kind, 
     assert proxy.connect().send(get(origin)).read_response().status == 200
     proxy.tunnel(origin.authority).close()
     assert proxy.command("status").returncode == 0
-    wait_until(lambda: has_closed(idle[0]),
-               lambda: f"the oldest to be closed, as {sum(map(has_closed, idle))} others are")
+    wait_until(lambda: all(map(has_closed, idle[:20])),
+               lambda: f"the oldest to be closed, as {sum(map(has_closed, idle))} in all are")
     assert not has_closed(idle[-1])
     assert "closing idle connections" in proxy.log
 

@@ -39,7 +39,8 @@ static void answer(struct call *call, size_t size, bool is_whole)
     if (call->is_answered)
         return;
     call->is_answered = true;
-    request_respond(call->request, own_response("GET", 200, "", PLAIN_TEXT, size));
+    request_respond(call->request,
+                    own_response("GET", habits % 3 ? 200 : 307, "", PLAIN_TEXT, size));
     request_write(call->request, body, size);
     if (is_whole)
         request_finish(call->request, &(struct fields){&FIELD("X-Sum", "1"), size % 2});

@@ -99,7 +99,7 @@ def test_a_client_that_is_slow_to_begin_is_still_inspected(route):
 
 def test_silent_clients_keep_no_other_from_being_dialled(proxy, raw_origin):
     origin = raw_origin()
-    silent = [proxy.tunnel(origin.authority) for _ in range(20)]
+    silent = [proxy.tunnel(origin.authority) for _ in range(100)]
     for _ in silent:
         origin.accept()
     proxy.tunnel(origin.authority).send("SSH-2.0-client\r\n")

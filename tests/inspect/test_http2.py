@@ -3,6 +3,7 @@
 import random
 import signal
 import socket
+import ssl
 import subprocess
 
 import h2.events
@@ -272,6 +273,11 @@ def test_a_redirect_waits_for_the_upload_but_not_for_ever(route, connect):
     assert stream.read_response().status == 307
 
 
+def test_a_control_character_costs_only_its_field(route, curl):
+    client = curl(route.http_origin(lambda seen: response(200, {"X-A": "a\1b"}, "body")))
+    assert client.communicate()[0] == b"body"
+
+
 def test_a_client_may_finish_an_upload_that_was_refused(route, connect):
     origin = route.raw_origin()
     stream = connect(origin).open("PUT", "/", {"content-length": 3_000_000})
@@ -364,6 +370,16 @@ def test_a_flood_of_resets_ends_the_connection_but_giving_up_does_not(route, con
     client.wire.send(flood)
     client.wait(lambda: client.goaway)
     assert len(origin.requests) == 1
+
+
+def test_a_client_that_asks_and_never_reads_is_dropped(route, connect):
+    client = connect(route.http_origin(held=True), is_hasty=True)
+    with pytest.raises((ConnectionError, ssl.SSLError)):
+        for first in range(1, 4_000_000, 20_000):
+            client.wire.send(b"".join(
+                b"\0\0\6\1\5" + number.to_bytes(4, "big") + b"\x82\x87\x84\1\1a"
+                for number in range(first, first + 20_000, 2)))
+    route.proxy.wait_idle()
 
 
 def test_a_drain_sends_goaway_and_finishes_the_calls(route, connect):

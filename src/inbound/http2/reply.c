@@ -18,6 +18,12 @@ static nghttp2_nv pair_of(const struct field *field)
                         field->value_length, NGHTTP2_NV_FLAG_NONE};
 }
 
+/* HTTP/1.1 clients put up with a control character, but those of HTTP/2 fail the whole stream. */
+static bool is_bearable(const struct field *field)
+{
+    return nghttp2_check_header_value((const uint8_t *)field->value, field->value_length);
+}
+
 static bool submit_trailers(struct http2_stream *stream)
 {
     struct buffer pairs = {0};
@@ -25,7 +31,7 @@ static bool submit_trailers(struct http2_stream *stream)
     bool is_kept = true;
     for (struct buffer rest = stream->base.trailers; is_kept && field_unpack(&rest, &field);) {
         const nghttp2_nv pair = pair_of(&field);
-        is_kept = buffer_append(&pairs, &pair, sizeof pair);
+        is_kept = !is_bearable(&field) || buffer_append(&pairs, &pair, sizeof pair);
     }
     is_kept = is_kept && nghttp2_submit_trailer(http2_of(stream)->session, stream->id,
                                                 (const nghttp2_nv *)pairs.memory,
@@ -112,7 +118,8 @@ static void submit_head(struct http2_stream *stream, const struct response *head
     size_t count = 0;
     pairs[count++] = pair_of(&FIELD(":status", status));
     for (size_t i = 0; i < head->fields.count; i++)
-        pairs[count++] = pair_of(&head->fields.at[i]);
+        if (is_bearable(&head->fields.at[i]))
+            pairs[count++] = pair_of(&head->fields.at[i]);
     if (response_needs_date(head, date))
         pairs[count++] = pair_of(&FIELD("date", date));
     if (head->has_length && head->status >= 200 && head->status != 204) {
