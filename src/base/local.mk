@@ -5,8 +5,10 @@ libheadgate_a_SOURCES += \
 	src/base/chore.c src/base/chore.h \
 	src/base/clock.h \
 	src/base/common.h \
+	src/base/cursor.h \
 	src/base/descriptors.c src/base/descriptors.h \
 	src/base/duration.c src/base/duration.h \
+	src/base/file.c src/base/file.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/idlers.c src/base/idlers.h \
 	src/base/log.c src/base/log.h \

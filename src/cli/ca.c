@@ -1,7 +1,7 @@
 /* headgate ca: the certificate that clients of an inspecting daemon must trust. */
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/ask.h"
-#include "config/state_directory.h"
 #include "inspect/bundle.h"
 #include "inspect/ca_store.h"
 #include "service/control_socket.h"
@@ -17,7 +17,7 @@ static int print(const struct ca *ca, bool with_roots)
     struct bundle bundle = {0};
     struct buffer pem = {0};
     const char *problem = roots ? bundle_add_path(&bundle, roots) : NULL;
-    if (!problem && !(bundle_export(&bundle, &pem) && ca_export(ca, false, &pem)))
+    if (!problem && !(bundle_export(&bundle, NULL, &pem) && ca_export(ca, false, &pem)))
         problem = "out of memory";
     if (!problem)
         fwrite(buffer_data(&pem), 1, buffer_size(&pem), stdout);

@@ -1,7 +1,7 @@
 #include "cli/description.h"
 
+#include "base/file.h"
 #include "cli/ask.h"
-#include "config/state_directory.h"
 #include "service/control_socket.h"
 #include "service/publication.h"
 

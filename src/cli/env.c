@@ -9,7 +9,7 @@
 #include "cli/description.h"
 #include "cli/trust.h"
 #include "config/proxy_variable.h"
-#include "inspect/mark.h"
+#include "inspect/ca.h"
 
 #include <envz.h>
 #include <stdio.h>

@@ -89,11 +89,11 @@ const char *java_write_store(const struct client_folder *folder, const char *ca,
     if (buffer_printf(&recipe, "%s %s %s", ca, home, property("trustStore", chosen)) &&
         bundle_add_pem(&bundle, ca) &&
         keystore_write(&bundle, property("trustStorePassword", password), &store)) {
+        struct client_file file =
+            client_file("roots", buffer_data(&recipe), buffer_size(&recipe), ".jks");
         /* The store's digest would let anyone guess at a password that was out of their reach. */
-        bool is_private = *password && *chosen && !is_open_to_all(chosen);
-        const struct client_file file = {"roots", ".jks", buffer_data(&recipe),
-                                         buffer_size(&recipe), is_private};
-        problem = client_folder_put(folder, &file, buffer_data(&store), buffer_size(&store), path);
+        file.is_private = *password && *chosen && !is_open_to_all(chosen);
+        problem = client_folder_put(folder, file, buffer_data(&store), buffer_size(&store), path);
     }
     buffer_free(&store);
     buffer_free(&recipe);

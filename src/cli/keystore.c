@@ -5,6 +5,9 @@
  */
 #include "cli/keystore.h"
 
+#include "base/cursor.h"
+#include "base/file.h"
+
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
@@ -20,46 +23,25 @@ enum {
     NUMBER = 4, /* sizes, in bytes */
     TEXT_LENGTH = 2,
     TIME = 8,
-    LARGEST_STORE = 16 * KIB * KIB,
 };
-
-/* Past the end it stays there, and gives zeros. */
-struct cursor {
-    const unsigned char *at, *end;
-};
-
-static size_t take_number(struct cursor *cursor, size_t size)
-{
-    size_t number = 0;
-    while (size-- > 0 && cursor->at < cursor->end)
-        number = number << 8 | *cursor->at++;
-    return number;
-}
-
-static struct cursor take_counted(struct cursor *cursor, size_t length_size)
-{
-    size_t length = take_number(cursor, length_size);
-    const unsigned char *start = cursor->at;
-    cursor->at += MIN(length, (size_t)(cursor->end - start));
-    return (struct cursor){start, cursor->at};
-}
 
 static bool read_jks(struct cursor cursor, struct bundle *bundle)
 {
-    if (take_number(&cursor, NUMBER) != JKS_MAGIC || take_number(&cursor, NUMBER) != JKS_VERSION)
+    if (cursor_number(&cursor, NUMBER) != JKS_MAGIC ||
+        cursor_number(&cursor, NUMBER) != JKS_VERSION)
         return false;
-    for (size_t left = take_number(&cursor, NUMBER); left > 0 && cursor.at < cursor.end; left--) {
-        size_t kind = take_number(&cursor, NUMBER);
-        take_counted(&cursor, TEXT_LENGTH);
-        take_number(&cursor, TIME);
+    for (size_t left = cursor_number(&cursor, NUMBER); left > 0 && cursor.left > 0; left--) {
+        size_t kind = cursor_number(&cursor, NUMBER);
+        cursor_vector(&cursor, TEXT_LENGTH);
+        cursor_number(&cursor, TIME);
         if (kind == KEY_ENTRY)
-            take_counted(&cursor, NUMBER);
-        size_t count = kind == KEY_ENTRY ? take_number(&cursor, NUMBER) : 1;
-        for (size_t i = 0; i < count && cursor.at < cursor.end; i++) {
-            take_counted(&cursor, TEXT_LENGTH);
-            struct cursor der = take_counted(&cursor, NUMBER);
-            if (i == 0 && cursor.at < cursor.end) /* of a key's chain, Java trusts the first */
-                bundle_add_der(bundle, der.at, (size_t)(der.end - der.at));
+            cursor_vector(&cursor, NUMBER);
+        size_t count = kind == KEY_ENTRY ? cursor_number(&cursor, NUMBER) : 1;
+        for (size_t i = 0; i < count && cursor.left > 0; i++) {
+            cursor_vector(&cursor, TEXT_LENGTH);
+            struct cursor der = cursor_vector(&cursor, NUMBER);
+            if (i == 0 && cursor.left > 0) /* of a key's chain, Java trusts the first */
+                bundle_add_der(bundle, der.at, der.left);
         }
     }
     return true;
@@ -67,7 +49,7 @@ static bool read_jks(struct cursor cursor, struct bundle *bundle)
 
 static bool read_pkcs12(struct cursor cursor, const char *password, struct bundle *bundle)
 {
-    PKCS12 *store = d2i_PKCS12(NULL, &cursor.at, cursor.end - cursor.at);
+    PKCS12 *store = d2i_PKCS12(NULL, &cursor.at, (long)cursor.left);
     STACK_OF(X509) *certificates = NULL;
     /* Since Java 18 its own store has no password. */
     bool is_read = store && (PKCS12_parse(store, password, NULL, NULL, &certificates) ||
@@ -87,14 +69,13 @@ static bool read_pkcs12(struct cursor cursor, const char *password, struct bundl
 
 bool keystore_read(const char *path, const char *password, struct bundle *bundle)
 {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return false;
-    unsigned char *bytes = malloc(LARGEST_STORE);
-    const struct cursor all = {bytes, bytes ? bytes + fread(bytes, 1, LARGEST_STORE, file) : NULL};
-    bool is_read = bytes && (read_jks(all, bundle) || read_pkcs12(all, password, bundle));
-    free(bytes);
-    fclose(file);
+    struct buffer store = {0};
+    bool is_read = !file_read(path, &store);
+    if (is_read) {
+        const struct cursor all = {(uint8_t *)buffer_data(&store), buffer_size(&store) - 1};
+        is_read = read_jks(all, bundle) || read_pkcs12(all, password, bundle);
+    }
+    buffer_free(&store);
     return is_read;
 }
 
@@ -153,7 +134,7 @@ bool keystore_write(const struct bundle *bundle, const char *password, struct bu
     struct buffer pem = {0};
     struct buffer entries = {0};
     size_t count = 0;
-    bool is_written = bundle_export(bundle, &pem) && put_entries(&pem, &entries, &count) &&
+    bool is_written = bundle_export(bundle, NULL, &pem) && put_entries(&pem, &entries, &count) &&
                       put_number(store, JKS_MAGIC, NUMBER) &&
                       put_number(store, JKS_VERSION, NUMBER) && put_number(store, count, NUMBER) &&
                       buffer_append(store, buffer_data(&entries), buffer_size(&entries)) &&

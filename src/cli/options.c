@@ -64,32 +64,23 @@ static bool takes_option(const struct command *command, int id)
 
 static void take_option(struct invocation *invocation, int id, const char **listen)
 {
+    struct config_overrides *overrides = &invocation->overrides;
+    const char **const values[OPTION_COUNT] = {
+        [OPTION_CONFIG] = &invocation->config_path,
+        [OPTION_MAX_REQUESTS] = &overrides->max_requests,
+        [OPTION_MAX_REQUESTS_PER_HOST] = &overrides->max_requests_per_host,
+        [OPTION_RATE_PER_HOST] = &overrides->rate_per_host,
+        [OPTION_SHELL] = &invocation->shell,
+    };
     invocation->given[id] = true;
-    switch (id) {
-    case OPTION_CONFIG:
-        invocation->config_path = optarg;
-        break;
-    case OPTION_LISTEN:
-        invocation->overrides.listen = listen;
-        while (*listen)
-            listen++;
-        *listen = optarg;
-        break;
-    case OPTION_MAX_REQUESTS:
-        invocation->overrides.max_requests = optarg;
-        break;
-    case OPTION_MAX_REQUESTS_PER_HOST:
-        invocation->overrides.max_requests_per_host = optarg;
-        break;
-    case OPTION_RATE_PER_HOST:
-        invocation->overrides.rate_per_host = optarg;
-        break;
-    case OPTION_SHELL:
-        invocation->shell = optarg;
-        break;
-    default:
-        break;
-    }
+    if (values[id])
+        *values[id] = optarg;
+    if (id != OPTION_LISTEN)
+        return;
+    overrides->listen = listen;
+    while (*listen)
+        listen++;
+    *listen = optarg;
 }
 
 static int refuse_command(const struct command *const *commands, const char *word)

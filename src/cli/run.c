@@ -5,8 +5,8 @@
 #include "cli/environment.h"
 #include "cli/progress.h"
 #include "cli/trust.h"
-#include "inspect/ca.h"
 #include "report/summary.h"
+#include "service/publication.h"
 
 #include <errno.h>
 #include <string.h>
@@ -73,11 +73,10 @@ static void preload_node(struct run *run, struct changes *changes)
         if (restricts_node(*word) || restricts_node(getenv("NODE_OPTIONS") ?: ""))
             return;
 
-    char name[sizeof "proxy-65535.cjs"];
+    struct client_file file = {0};
     char *path = run->node_script;
-    snprintf(name, sizeof name, "proxy-%u.cjs", service_endpoint(run->service)->port);
-    const char *problem = client_folder_put(&run->folder, &(struct client_file){.ending = name},
-                                            script, sizeof script, path);
+    snprintf(file.name, sizeof file.name, "proxy-%u.cjs", service_endpoint(run->service)->port);
+    const char *problem = client_folder_put(&run->folder, file, script, sizeof script, path);
     if (problem)
         log_line(LOG_WARNING, "Node 20 may bypass the proxy: %s: %s", path, problem);
     else
@@ -86,20 +85,14 @@ static void preload_node(struct run *run, struct changes *changes)
 
 static void give_trust(const struct run *run, struct changes *changes)
 {
-    enum inspection inspection = config_inspection(service_config(run->service));
-    const struct ca *ca = service_ca(run->service);
-    if (inspection == INSPECT_NEVER || !ca)
-        return;
-    struct buffer pem = {0};
-    if (ca_export(ca, false, &pem) && buffer_append(&pem, "", 1)) {
-        const struct trust trust = {buffer_data(&pem), inspection == INSPECT_ALWAYS, &run->folder,
-                                    changes, .is_for_one_command = true};
-        if (!trust_give(&trust, service_endpoint(run->service), NULL))
-            config_turn_off_inspection(run->config); /* no client has been accepted yet */
-    } else {
-        changes->lacked_memory = true;
-    }
-    buffer_free(&pem);
+    struct buffer ca = {0};
+    bool has_ca = publication_export_ca(run->service, &ca);
+    const struct trust trust = {buffer_data(&ca), config_inspection(run->config) == INSPECT_ALWAYS,
+                                &run->folder, changes, .is_for_one_command = true};
+    changes->lacked_memory |= !has_ca && trust.is_asked_for;
+    if (!has_ca || !trust_give(&trust, service_endpoint(run->service), NULL))
+        config_turn_off_inspection(run->config); /* no client has been accepted yet */
+    buffer_free(&ca);
 }
 
 static int start_command(struct run *run)

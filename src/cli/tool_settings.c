@@ -1,9 +1,8 @@
 #include "cli/tool_settings.h"
 
+#include "base/file.h"
 #include "cli/environment.h"
-#include "config/text_file.h"
 
-#include <argz.h>
 #include <ctype.h>
 #include <glob.h>
 #include <stdio.h>
@@ -13,12 +12,6 @@
 
 enum {
     MOST_FILES = 256 /* includes may form a circle */
-};
-
-struct search {
-    const struct tool_setting *setting;
-    char *files; /* an argz vector, which grows with each include */
-    size_t files_size;
 };
 
 /* What follows the key, if the text begins with it. */
@@ -56,17 +49,18 @@ static char *value_in(char *line, const char *key)
 }
 
 /* A relative path is taken to begin in the first `length` bytes of `base`. */
-static void add_path(const char *value, const char *base, size_t length, char **paths, size_t *size)
+static void add_path(const char *value, const char *base, size_t length, struct paths *paths)
 {
     char path[PATH_MAX];
     if (strncmp(value, "~/", 2) == 0 || strncmp(value, "${HOME}/", strlen("${HOME}/")) == 0)
         snprintf(path, sizeof path, "%s%s", getenv("HOME") ?: "", strchr(value, '/'));
     else
         snprintf(path, sizeof path, "%.*s%s", *value == '/' ? 0 : (int)length, base, value);
-    argz_add(paths, size, path);
+    argz_add(&paths->all, &paths->size, path);
 }
 
-static void read_file(struct search *search, const char *name, char **values, size_t *size)
+static void read_file(const struct tool_setting *setting, const char *name, struct paths *values,
+                      struct paths *files)
 {
     char file[PATH_MAX]; /* `name` moves as the files grow */
     snprintf(file, sizeof file, "%s", name);
@@ -74,27 +68,26 @@ static void read_file(struct search *search, const char *name, char **values, si
     struct buffer text = {0};
     char *rest = text_file_read(file, &text) ? NULL : buffer_data(&text);
     for (char *line = NULL; (line = strsep(&rest, "\n"));) {
-        const char *value = value_in(line, search->setting->key);
+        const char *value = value_in(line, setting->key);
         if (value)
-            add_path(value, "", 0, values, size);
-        else if (search->setting->include && (value = value_in(line, search->setting->include)))
-            add_path(value, file, slash ? (size_t)(slash + 1 - file) : 0, &search->files,
-                     &search->files_size);
+            add_path(value, "", 0, values);
+        else if (setting->include && (value = value_in(line, setting->include)))
+            add_path(value, file, slash ? (size_t)(slash + 1 - file) : 0, files);
     }
     buffer_free(&text);
 }
 
 /* `base` is a name, and only `pattern` a pattern. */
-static void add_files(struct search *search, const char *base, const char *pattern)
+static void add_files(struct paths *files, const char *base, const char *pattern)
 {
     char path[PATH_MAX];
     glob_t found = {0};
     snprintf(path, sizeof path, "%s%s", base, pattern);
     if (!strchr(pattern, '*'))
-        argz_add(&search->files, &search->files_size, path);
+        argz_add(&files->all, &files->size, path);
     else if (glob(path, 0, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
-            argz_add(&search->files, &search->files_size, found.gl_pathv[i]);
+            argz_add(&files->all, &files->size, found.gl_pathv[i]);
     globfree(&found);
 }
 
@@ -107,37 +100,38 @@ static bool is_own_entry(const char *base, const char *rest)
     return lstat(path, &status) == 0 && (status.st_uid == geteuid() || status.st_uid == 0);
 }
 
-static void expand(struct search *search, const char *pattern, bool with_project)
+static void expand(struct paths *files, const char *pattern, bool with_project)
 {
     char base[PATH_MAX];
     const char *rest = strchrnul(pattern, '/');
     if (*pattern == '$') {
         snprintf(base, sizeof base, "%.*s", (int)(rest - pattern - 1), pattern + 1);
         if (variable_value(base))
-            add_files(search, variable_value(base), rest);
+            add_files(files, variable_value(base), rest);
     } else if (*pattern == '/') {
-        add_files(search, "", pattern);
+        add_files(files, "", pattern);
     } else if (with_project && getcwd(base, sizeof base)) {
         for (char *end = strchr(base, '\0'); end; end = strrchr(base, '/')) {
             *end = '\0';
             if (is_own_entry(base, rest))
-                add_files(search, base, rest);
+                add_files(files, base, rest);
         }
     }
 }
 
-void tool_setting_find(const struct tool_setting *setting, bool with_project, char **values,
-                       size_t *size)
+struct paths tool_setting_find(const struct tool_setting *setting, bool with_project)
 {
-    struct search search = {.setting = setting};
-    char *patterns = strdup(setting->files);
+    struct paths files = {0}; /* which grow with each include */
+    struct paths values = {0};
+    char *patterns = setting->key ? strdup(setting->files) : NULL;
     for (char *rest = patterns, *pattern = NULL; (pattern = strsep(&rest, " "));)
-        expand(&search, pattern, with_project);
+        expand(&files, pattern, with_project);
     free(patterns);
 
-    for (size_t at = 0, count = 0; at < search.files_size && count < MOST_FILES; count++) {
-        read_file(&search, search.files + at, values, size);
-        at += strlen(search.files + at) + 1;
+    for (size_t at = 0, count = 0; at < files.size && count < MOST_FILES; count++) {
+        read_file(setting, files.all + at, &values, &files);
+        at += strlen(files.all + at) + 1;
     }
-    free(search.files);
+    free(files.all);
+    return values;
 }

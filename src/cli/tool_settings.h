@@ -6,7 +6,7 @@
 
 #include "base/common.h"
 
-#include <limits.h>
+#include <argz.h>
 
 struct tool_setting {
     const char *key;     /* letter case, - and _ do not count */
@@ -16,7 +16,18 @@ struct tool_setting {
     const char *files;
 };
 
-/* Adds each value to the argz vector, with a leading ~ or ${HOME} expanded. The files that begin
+/* An argz vector; the owner frees `all`. */
+struct paths {
+    char *all;
+    size_t size;
+};
+
+/* NULL gives the first, and follows the last. */
+static inline const char *next_path(const struct paths *paths, const char *path)
+{
+    return argz_next(paths->all, paths->size, path);
+}
+
+/* Each value, with a leading ~ or ${HOME} expanded; none for a zeroed setting. The files that begin
  * with ./ count only `with_project`, and not if they are another user's. */
-void tool_setting_find(const struct tool_setting *setting, bool with_project, char **values,
-                       size_t *size);
+struct paths tool_setting_find(const struct tool_setting *setting, bool with_project);

@@ -1,13 +1,13 @@
 #include "cli/trust.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/java.h"
 #include "cli/tool_settings.h"
-#include "config/text_file.h"
 #include "inspect/bundle.h"
 #include "inspect/ca.h"
 
-#include <argz.h>
+#include <envz.h>
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -19,12 +19,6 @@
                          "$XDG_CONFIG_HOME/pip/pip.conf $HOME/.config/pip/pip.conf "               \
                          "/etc/xdg/pip/pip.conf /etc/pip.conf"                                     \
     }
-
-/* An argz vector. */
-struct paths {
-    char *all;
-    size_t size;
-};
 
 /* A way in which programs learn of roots. */
 struct reader {
@@ -53,11 +47,10 @@ static const char *put_settings(const struct trust *trust, const char *name, con
 {
     char recipe[2 * PATH_MAX];
     snprintf(recipe, sizeof recipe, "%s %s", based_on, roots);
-    const struct client_file file = {name, "", recipe, strlen(recipe),
-                                     .is_private =
-                                         access(based_on, F_OK) == 0 && !is_open_to_all(based_on)};
+    struct client_file file = client_file(name, recipe, strlen(recipe), "");
+    file.is_private = access(based_on, F_OK) == 0 && !is_open_to_all(based_on);
     const char *problem =
-        client_folder_put(trust->folder, &file, buffer_data(text), buffer_size(text), path);
+        client_folder_put(trust->folder, file, buffer_data(text), buffer_size(text), path);
     if (!problem)
         changes_set(trust->changes, name, path);
     buffer_free(text);
@@ -152,11 +145,6 @@ static const struct reader readers[] = {
      .write_settings = write_apt_conf},
 };
 
-static const char *next_path(const struct paths *paths, const char *path)
-{
-    return argz_next(paths->all, paths->size, path);
-}
-
 /* Only if it can be read, and only once. */
 static void add_path(struct paths *paths, const char *path)
 {
@@ -194,10 +182,8 @@ static bool turns_checks_off(const char *value)
 /* Adds the roots that the setting names. False if it says that none are wanted. */
 static bool add_setting(struct paths *paths, const struct tool_setting *setting, bool with_project)
 {
-    struct paths values = {0};
+    struct paths values = tool_setting_find(setting, with_project);
     bool are_wanted = true;
-    if (setting->key)
-        tool_setting_find(setting, with_project, &values.all, &values.size);
     for (const char *value = NULL; (value = next_path(&values, value));) {
         are_wanted &= !turns_checks_off(value);
         add_path(paths, value);
@@ -243,22 +229,19 @@ static bool find_roots(const struct trust *trust, const struct reader *reader, s
     return paths->size > none || reader->effect == ADDS || trust->is_asked_for;
 }
 
-/* Most readers share a bundle. */
+/* Most readers share a bundle. `written` is an envz vector, from a recipe's hash to its path. */
 static const char *put_bundle_once(const struct trust *trust, const struct paths *recipe,
                                    struct paths *written, char path[PATH_MAX])
 {
-    const struct client_file file = client_bundle(recipe->all, recipe->size);
-    char name[PATH_MAX];
-    client_folder_name(trust->folder, &file, name);
-    for (const char *known = NULL; (known = next_path(written, known));) {
-        if (strcmp(basename(known), basename(name)) == 0) {
-            snprintf(path, PATH_MAX, "%s", known);
-            return NULL;
-        }
+    const struct client_file key = client_file("", recipe->all, recipe->size, "");
+    const char *known = envz_get(written->all, written->size, key.name);
+    if (known) {
+        stpcpy(path, known);
+        return NULL;
     }
-    const char *problem = client_folder_put_bundle(trust->folder, &file, path);
+    const char *problem = client_folder_put_bundle(trust->folder, recipe->all, recipe->size, path);
     if (!problem)
-        argz_add(&written->all, &written->size, path);
+        envz_add(&written->all, &written->size, key.name, path);
     return problem;
 }
 
@@ -289,12 +272,11 @@ static const char *give(const struct trust *trust, const struct reader *reader,
 static const char *extend_folders(const struct trust *trust, char path[PATH_MAX])
 {
     struct ca ca = {0};
-    char name[sizeof "0123456789abcdef.0"];
+    struct client_file file = {0};
     const char *problem = ca_import(&ca, trust->ca, false);
     if (!problem) {
-        snprintf(name, sizeof name, "%08lx.0", X509_subject_name_hash(ca.certificate));
-        problem = client_folder_put(trust->folder, &(struct client_file){.ending = name}, trust->ca,
-                                    strlen(trust->ca), path);
+        snprintf(file.name, sizeof file.name, "%08lx.0", X509_subject_name_hash(ca.certificate));
+        problem = client_folder_put(trust->folder, file, trust->ca, strlen(trust->ca), path);
     }
     if (!problem)
         changes_append(trust->changes, "SSL_CERT_DIR", ':', "%.*s",
@@ -350,8 +332,8 @@ bool trust_gather_roots(const struct client_folder *folder, const char *ca_file,
     java_add_chosen_roots(&chosen);
     if (chosen.roots && default_roots())
         bundle_add_path(&known, default_roots());
-    bool has_news = bundle_export_news(&chosen, &known, &pem) && buffer_size(&pem) > 0 &&
-                    !client_folder_put(folder, &(struct client_file){.ending = "origins.pem"},
+    bool has_news = bundle_export(&chosen, &known, &pem) && buffer_size(&pem) > 0 &&
+                    !client_folder_put(folder, (struct client_file){.name = "origins.pem"},
                                        buffer_data(&pem), buffer_size(&pem), path);
     buffer_free(&pem);
     bundle_free(&known);

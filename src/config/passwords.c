@@ -1,9 +1,9 @@
-#include "config/passwords.h"
+/* The `access.password_file` setting: users and their hashes, as htpasswd writes them. */
+#include "config/values.h"
 
+#include "base/file.h"
 #include "config/access.h"
 #include "config/arena_hash.h"
-#include "config/text_file.h"
-#include "config/values.h"
 
 #include <crypt.h>
 #include <openssl/crypto.h>

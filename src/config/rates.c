@@ -1,4 +1,5 @@
-#include "config/rates.h"
+/* The values of `rate` and `quota`: so many calls in a period. */
+#include "config/values.h"
 
 #include "base/duration.h"
 

@@ -1,7 +1,6 @@
 #include "config/rules.h"
 
 #include "config/arena_hash.h"
-#include "config/rates.h"
 #include "config/values.h"
 
 #include <utlist.h>

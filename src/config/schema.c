@@ -1,7 +1,6 @@
 #include "config/schema.h"
 
 #include "config/listeners.h"
-#include "config/passwords.h"
 #include "config/rules.h"
 #include "config/urls.h"
 #include "config/values.h"

@@ -1,6 +1,6 @@
 #include "config/source.h"
 
-#include "config/text_file.h"
+#include "base/file.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "config/values.h"
 
+#include "base/file.h"
 #include "base/text.h"
-#include "config/text_file.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-/* The types of value that several settings have, or that need no module of their own. */
+/* The types of value that settings have. */
 #pragma once
 
 #include "config/pattern_set.h"
@@ -17,5 +17,12 @@ extern const struct setting_type boolean_type, whole_type, seconds_type, quota_o
 
 /* Sets of patterns: for hosts, for hosts with any port, and for addresses alone. */
 extern const struct setting_type hosts_type, destinations_type, clients_type;
+
+/* In rates.c. For a rate, the field is the interval between starts, and so is the setting's range.
+ */
+extern const struct setting_type rate_type, quotas_type;
+
+/* In passwords.c. */
+extern const struct setting_type password_file_type;
 
 void print_string(const struct setting *setting, const void *field, FILE *out);

@@ -1,6 +1,6 @@
 #include "inspect/bundle.h"
 
-#include "config/text_file.h"
+#include "base/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -151,7 +151,7 @@ static bool is_sound(const struct root *root)
     return was_read;
 }
 
-bool bundle_export_news(const struct bundle *bundle, const struct bundle *known, struct buffer *out)
+bool bundle_export(const struct bundle *bundle, const struct bundle *known, struct buffer *out)
 {
     size_t most = 0; /* growing by steps would touch twice the memory, in each start of `run` */
     for (const struct root *root = bundle->roots; root; root = root->hh.next)
@@ -164,11 +164,6 @@ bool bundle_export_news(const struct bundle *bundle, const struct bundle *known,
             return false;
     }
     return true;
-}
-
-bool bundle_export(const struct bundle *bundle, struct buffer *out)
-{
-    return bundle_export_news(bundle, NULL, out);
 }
 
 void bundle_free(struct bundle *bundle)

@@ -22,10 +22,8 @@ const char *bundle_add_path(struct bundle *bundle, const char *path);
 /* These fail only for lack of memory. */
 bool bundle_add_pem(struct bundle *bundle, const char *text);
 bool bundle_add_der(struct bundle *bundle, const void *der, size_t size);
-/* Appends them in the order of their adding. */
-bool bundle_export(const struct bundle *bundle, struct buffer *out);
-/* The same, but for those that are in `known` and those that OpenSSL cannot read. */
-bool bundle_export_news(const struct bundle *bundle, const struct bundle *known,
-                        struct buffer *out);
+/* Appends them in the order of their adding. With `known`, it leaves out those that are in there
+ * and those that OpenSSL cannot read. */
+bool bundle_export(const struct bundle *bundle, const struct bundle *known, struct buffer *out);
 
 void bundle_free(struct bundle *bundle);

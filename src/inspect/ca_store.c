@@ -1,7 +1,6 @@
 #include "inspect/ca_store.h"
 
-#include "config/state_directory.h"
-#include "config/text_file.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,43 +1,13 @@
 #include "inspect/hello.h"
 
+#include "base/cursor.h"
+
 #include <openssl/ssl.h>
 #include <string.h>
 
 enum {
     VERSION_AND_RANDOM = 2 + SSL3_RANDOM_SIZE
 };
-
-/* Once a read has passed the end, `at` is NULL and all further ones are empty. */
-struct cursor {
-    const uint8_t *at;
-    size_t left;
-};
-
-static struct cursor take(struct cursor *from, size_t size)
-{
-    if (!from->at || size > from->left)
-        return *from = (struct cursor){0};
-    struct cursor part = {from->at, size};
-    from->at += size;
-    from->left -= size;
-    return part;
-}
-
-static size_t take_number(struct cursor *from, size_t width)
-{
-    struct cursor digits = take(from, width);
-    size_t number = 0;
-    for (size_t i = 0; i < digits.left; i++)
-        number = number << 8 | digits.at[i];
-    return number;
-}
-
-/* A vector follows its length, which has this many bytes. */
-static struct cursor take_vector(struct cursor *from, size_t width)
-{
-    size_t size = take_number(from, width);
-    return take(from, size);
-}
 
 static bool is_text(struct cursor bytes, const char *text)
 {
@@ -48,7 +18,7 @@ static void read_protocols(struct cursor list, struct hello *hello)
 {
     hello->names_protocols = true;
     while (list.left > 0) {
-        struct cursor name = take_vector(&list, 1);
+        struct cursor name = cursor_vector(&list, 1);
         hello->offers_h2 |= is_text(name, "h2");
         hello->offers_http_1 |= is_text(name, "http/1.1") || is_text(name, "http/1.0");
     }
@@ -56,35 +26,35 @@ static void read_protocols(struct cursor list, struct hello *hello)
 
 static void read_server_name(struct cursor list, struct hello *hello)
 {
-    size_t kind = take_number(&list, 1);
-    struct cursor name = take_vector(&list, 2);
+    size_t kind = cursor_number(&list, 1);
+    struct cursor name = cursor_vector(&list, 2);
     if (kind == TLSEXT_NAMETYPE_host_name && name.at && name.left < sizeof hello->server_name)
         *(char *)mempcpy(hello->server_name, name.at, name.left) = '\0';
 }
 
 static enum hello_state read_message(struct cursor message, struct hello *hello)
 {
-    size_t kind = take_number(&message, 1);
-    size_t length = take_number(&message, 3);
+    size_t kind = cursor_number(&message, 1);
+    size_t length = cursor_number(&message, 3);
     if (message.at && (kind != SSL3_MT_CLIENT_HELLO || length > LARGEST_HELLO))
         return HELLO_NOT_TLS;
-    struct cursor body = take(&message, length);
+    struct cursor body = cursor_take(&message, length);
     if (!body.at)
         return HELLO_INCOMPLETE;
 
-    take(&body, VERSION_AND_RANDOM);
-    take_vector(&body, 1); /* the session */
-    take_vector(&body, 2); /* cipher suites */
-    take_vector(&body, 1); /* compression methods */
-    struct cursor extensions = body.left > 0 ? take_vector(&body, 2) : body;
+    cursor_take(&body, VERSION_AND_RANDOM);
+    cursor_vector(&body, 1); /* the session */
+    cursor_vector(&body, 2); /* cipher suites */
+    cursor_vector(&body, 1); /* compression methods */
+    struct cursor extensions = body.left > 0 ? cursor_vector(&body, 2) : body;
     *hello = (struct hello){0};
     while (extensions.left > 0) {
-        size_t type = take_number(&extensions, 2);
-        struct cursor content = take_vector(&extensions, 2);
+        size_t type = cursor_number(&extensions, 2);
+        struct cursor content = cursor_vector(&extensions, 2);
         if (type == TLSEXT_TYPE_application_layer_protocol_negotiation)
-            read_protocols(take_vector(&content, 2), hello);
+            read_protocols(cursor_vector(&content, 2), hello);
         else if (type == TLSEXT_TYPE_server_name)
-            read_server_name(take_vector(&content, 2), hello);
+            read_server_name(cursor_vector(&content, 2), hello);
     }
     return extensions.at ? HELLO_WHOLE : HELLO_NOT_TLS;
 }

@@ -1,6 +1,6 @@
 #include "inspect/issuer.h"
 
-#include "inspect/mark.h"
+#include "inspect/ca.h"
 
 #include <assert.h>
 #include <pthread.h>

@@ -4,5 +4,4 @@ libheadgate_a_SOURCES += \
 	src/inspect/ca_store.c src/inspect/ca_store.h \
 	src/inspect/choice.c src/inspect/choice.h \
 	src/inspect/hello.c src/inspect/hello.h \
-	src/inspect/issuer.c src/inspect/issuer.h \
-	src/inspect/mark.c src/inspect/mark.h
+	src/inspect/issuer.c src/inspect/issuer.h

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/fields.h"
-#include "inspect/mark.h"
+#include "inspect/ca.h"
 
 enum {
     LONGEST_CREDENTIALS = 1024, /* in base64 */

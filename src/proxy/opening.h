@@ -10,7 +10,7 @@ struct connect_request {
     const struct caller *caller;
     const struct authority *target;
     const char *via;                /* for dial_start */
-    const char *mark;               /* see inspect/mark.h; empty if it shows none */
+    const char *mark;               /* see inspect/ca.h; empty if it shows none */
     const struct field *user_agent; /* or NULL */
 };
 

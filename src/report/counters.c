@@ -128,7 +128,7 @@ void counters_add_call(const struct call_record *record)
     pthread_mutex_unlock(&lock);
 }
 
-void counters_add_bytes(const char *host, uint64_t up, uint64_t down)
+void report_bytes(const char *host, uint64_t up, uint64_t down)
 {
     pthread_mutex_lock(&lock);
     count(host, &(struct tally){.bytes_up = up, .bytes_down = down});

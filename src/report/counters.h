@@ -45,7 +45,6 @@ struct counters {
 };
 
 void counters_add_call(const struct call_record *record);
-void counters_add_bytes(const char *host, uint64_t up, uint64_t down);
 
 /* The index in `hosts` under which this host is counted from now on. */
 size_t counters_host_slot(const char *host);

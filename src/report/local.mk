@@ -5,7 +5,6 @@ libheadgate_a_SOURCES += \
 	src/report/json.c \
 	src/report/metrics.c \
 	src/report/multiplexed.c src/report/multiplexed.h \
-	src/report/notices.c src/report/notices.h \
 	src/report/page.c src/report/page.h \
 	src/report/record.c src/report/record.h \
 	src/report/summary.c src/report/summary.h \

@@ -1,7 +1,6 @@
 #include "service/client_folder.h"
 
-#include "config/state_directory.h"
-#include "config/text_file.h"
+#include "base/file.h"
 #include "inspect/bundle.h"
 
 #include <argz.h>
@@ -12,17 +11,18 @@
 #include <glob.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 #include <uthash.h>
 
-#define SOURCES_ENDING ".sources"
+/* Beside a lasting bundle lies its recipe, from which it is renewed. */
+#define RECIPE_ENDING ".recipe"
 
 enum {
     FOLDER_MODE = 0755,
-    ROOM_NEEDED = 4 * KIB * KIB, /* a dozen bundles of a usual system's roots */
+    OTHERS_WRITE = S_IWGRP | S_IWOTH, /* whoever can write there decides what the clients trust */
+    ROOM_NEEDED = 4 * KIB * KIB,      /* a dozen bundles of a usual system's roots */
 };
 
 bool is_open_to_all(const char *path)
@@ -39,20 +39,9 @@ bool is_open_to_all(const char *path)
     return true;
 }
 
-/* Whoever can write there decides what the clients trust. */
-static bool is_kept_by(const char *path, uid_t user)
-{
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return false;
-    errno = EPERM;
-    return S_ISDIR(status.st_mode) && status.st_uid == user &&
-           !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
 static bool is_own(const char *path)
 {
-    return is_kept_by(path, geteuid());
+    return directory_is_kept_by(path, geteuid(), OTHERS_WRITE);
 }
 
 /* Whether its files can be named in every client's options, settings and lists of paths. */
@@ -191,48 +180,34 @@ bool client_folder_find_lasting(struct client_folder *folder, bool *is_in_state_
            (has_state && can_have(folder, state, "clients"));
 }
 
-static void name_in(const char *folder, const struct client_file *file, char path[PATH_MAX])
+struct client_file client_file(const char *kind, const void *recipe, size_t size,
+                               const char *ending)
 {
+    struct client_file file = {0};
     unsigned hash = 0;
-    HASH_VALUE(file->recipe, file->recipe_size, hash);
-    if (file->kind)
-        snprintf(path, PATH_MAX, "%s/%s-%08x%s", folder, file->kind, hash, file->ending);
-    else
-        snprintf(path, PATH_MAX, "%s/%s", folder, file->ending);
-}
-
-void client_folder_name(const struct client_folder *folder, const struct client_file *file,
-                        char path[PATH_MAX])
-{
-    name_in(folder->path, file, path);
+    HASH_VALUE(recipe, size, hash);
+    snprintf(file.name, sizeof file.name, "%s-%08x%s", kind, hash, ending);
+    return file;
 }
 
 static bool holds(const char *path, const void *content, size_t size)
 {
-    struct stat status;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    void *old = fstat(fd, &status) == 0 && (size_t)status.st_size == size
-                    ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)
-                    : MAP_FAILED;
-    close(fd);
-    if (old == MAP_FAILED)
-        return false;
-    bool is_same = memcmp(old, content, size) == 0;
-    munmap(old, size);
+    struct buffer old = {0};
+    bool is_same = !file_read(path, &old) && buffer_size(&old) == size + 1 &&
+                   memcmp(buffer_data(&old), content, size) == 0;
+    buffer_free(&old);
     return is_same;
 }
 
-const char *client_folder_put(const struct client_folder *folder, const struct client_file *file,
+const char *client_folder_put(const struct client_folder *folder, struct client_file file,
                               const void *content, size_t size, char path[PATH_MAX])
 {
-    if (folder->shared && is_kept_by(folder->shared, folder->shared_by)) {
-        name_in(folder->shared, file, path);
+    if (folder->shared && directory_is_kept_by(folder->shared, folder->shared_by, OTHERS_WRITE)) {
+        snprintf(path, PATH_MAX, "%s/%s", folder->shared, file.name);
         if (holds(path, content, size))
             return NULL;
     }
-    name_in(folder->path, file, path);
+    snprintf(path, PATH_MAX, "%s/%s", folder->path, file.name);
     if (mkdir(folder->path, FOLDER_MODE) == 0)
         chmod(folder->path, FOLDER_MODE);
     if (!is_own(folder->path))
@@ -241,72 +216,30 @@ const char *client_folder_put(const struct client_folder *folder, const struct c
      * others in their place. systemd-tmpfiles spares those with the sticky bit. */
     if (holds(path, content, size) && utimensat(AT_FDCWD, path, NULL, 0) == 0)
         return NULL;
-    mode_t mode = S_ISVTX | (file->is_private ? 0600 : 0644);
+    mode_t mode = S_ISVTX | (file.is_private ? 0600 : 0644);
     return file_replace(path, content, size, mode) ? NULL : strerror(errno);
 }
 
-struct client_file client_bundle(const char *recipe, size_t size)
+const char *client_folder_put_bundle(const struct client_folder *folder, const char *recipe,
+                                     size_t size, char path[PATH_MAX])
 {
-    return (struct client_file){"roots", ".pem", recipe, .recipe_size = size};
-}
-
-/* Beside a lasting bundle, a file lists the paths of its roots, between line breaks. */
-static const char *put_sources(const struct client_folder *folder, const struct client_file *bundle)
-{
-    struct client_file file = *bundle;
-    file.ending = SOURCES_ENDING;
-    size_t ca_size = strlen(bundle->recipe);
-    size_t size = bundle->recipe_size - ca_size;
-    char *list = malloc(size);
-    if (!list)
-        return strerror(ENOMEM);
-    memcpy(list, (const char *)bundle->recipe + ca_size, size);
-    argz_stringify(list, size, '\n');
-    list[size - 1] = '\n';
-    const char *problem = client_folder_put(folder, &file, list, size, (char[PATH_MAX]){0});
-    free(list);
-    return problem;
-}
-
-const char *client_folder_put_bundle(const struct client_folder *folder,
-                                     const struct client_file *file, char path[PATH_MAX])
-{
-    const char *ca = file->recipe;
     struct bundle bundle = {0};
     struct buffer pem = {0};
     const char *problem = NULL;
-    for (const char *roots = ca; !problem && (roots = argz_next(ca, file->recipe_size, roots));)
+    for (const char *roots = recipe; !problem && (roots = argz_next(recipe, size, roots));)
         if ((problem = bundle_add_path(&bundle, roots)))
             snprintf(path, PATH_MAX, "%s", roots);
-    if (!problem && !(bundle_add_pem(&bundle, ca) && bundle_export(&bundle, &pem)))
+    if (!problem && !(bundle_add_pem(&bundle, recipe) && bundle_export(&bundle, NULL, &pem)))
         problem = strerror(ENOMEM);
-    problem =
-        problem ?: client_folder_put(folder, file, buffer_data(&pem), buffer_size(&pem), path);
+    if (!problem)
+        problem = client_folder_put(folder, client_file("roots", recipe, size, ".pem"),
+                                    buffer_data(&pem), buffer_size(&pem), path);
     buffer_free(&pem);
     bundle_free(&bundle);
-    return problem || !folder->is_lasting ? problem : put_sources(folder, file);
-}
-
-static void renew(const struct client_folder *folder, const char *ca, const char *name)
-{
-    char path[PATH_MAX];
-    struct buffer list = {0};
-    char *recipe = NULL;
-    size_t size = 0;
-    name_in(folder->path, &(struct client_file){.ending = name}, path);
-    if (!text_file_read(path, &list) && argz_add(&recipe, &size, ca) == 0) {
-        char *rest = buffer_data(&list);
-        for (const char *roots = NULL; (roots = strsep(&rest, "\n"));)
-            if (*roots)
-                argz_add(&recipe, &size, roots);
-        /* With another CA, the recipe has another name. */
-        const struct client_file file = client_bundle(recipe, size);
-        name_in(folder->path, &file, path);
-        if (strncmp(basename(path), name, strlen(name) - strlen(SOURCES_ENDING)) == 0)
-            client_folder_put_bundle(folder, &file, path);
-    }
-    free(recipe);
-    buffer_free(&list);
+    if (problem || !folder->is_lasting)
+        return problem;
+    return client_folder_put(folder, client_file("roots", recipe, size, RECIPE_ENDING), recipe,
+                             size, (char[PATH_MAX]){0});
 }
 
 void client_folder_renew(const struct client_folder *folder, const char *ca)
@@ -314,8 +247,14 @@ void client_folder_renew(const struct client_folder *folder, const char *ca)
     DIR *files = is_own(folder->path) ? opendir(folder->path) : NULL;
     if (!files)
         return;
-    for (const struct dirent *entry = NULL; (entry = readdir(files));)
-        if (fnmatch("*" SOURCES_ENDING, entry->d_name, 0) == 0)
-            renew(folder, ca, entry->d_name);
+    for (const struct dirent *entry = NULL; (entry = readdir(files));) {
+        char path[PATH_MAX + 1];
+        struct buffer recipe = {0};
+        snprintf(path, sizeof path, "%s/%s", folder->path, entry->d_name);
+        if (fnmatch("*" RECIPE_ENDING, entry->d_name, 0) == 0 && !file_read(path, &recipe) &&
+            strcmp(buffer_data(&recipe), ca) == 0)
+            client_folder_put_bundle(folder, buffer_data(&recipe), buffer_size(&recipe) - 1, path);
+        buffer_free(&recipe);
+    }
     closedir(files);
 }

@@ -1,5 +1,7 @@
 #include "service/control_socket.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -26,12 +28,7 @@ static const char *absolute_path_in(const char *variable)
 
 static bool is_private_directory(const char *path)
 {
-    struct stat file;
-    if (lstat(path, &file) != 0)
-        return false;
-    errno = EPERM;
-    return S_ISDIR(file.st_mode) && file.st_uid == geteuid() &&
-           !(file.st_mode & (S_IRWXG | S_IRWXO));
+    return directory_is_kept_by(path, geteuid(), S_IRWXG | S_IRWXO);
 }
 
 bool control_socket_default(char path[PATH_MAX], bool for_daemon)

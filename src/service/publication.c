@@ -1,9 +1,9 @@
 #include "service/publication.h"
 
+#include "base/file.h"
 #include "base/log.h"
-#include "config/state_directory.h"
 #include "inspect/bundle.h"
-#include "inspect/mark.h"
+#include "inspect/ca.h"
 #include "service/client_folder.h"
 
 #include <errno.h>
@@ -14,8 +14,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-/* A terminated string; false if nothing is inspected. */
-static bool export_ca(const struct service *service, struct buffer *pem)
+bool publication_export_ca(const struct service *service, struct buffer *pem)
 {
     return service_ca(service) && config_inspection(service_config(service)) != INSPECT_NEVER &&
            ca_export(service_ca(service), false, pem) && buffer_append(pem, "", 1);
@@ -32,7 +31,7 @@ bool publication_describe(const struct service *service, struct buffer *text)
     struct client_folder folder;
     char address[ADDRESS_TEXT_SIZE];
     char mark[MARK_SIZE];
-    bool inspects = export_ca(service, &pem);
+    bool inspects = publication_export_ca(service, &pem);
     bool has_folder = inspects && client_folder_find_lasting(&folder, &(bool){false});
     json_t *description =
         json_pack("{si ss si sI sb sb ss* ss* so*}", "version", DESCRIPTION_VERSION, "address",
@@ -67,9 +66,9 @@ static void write_description(const struct service *service)
 
 static void write_bundle(const struct client_folder *folder, const struct buffer *recipe)
 {
-    const struct client_file file = client_bundle(buffer_data(recipe), buffer_size(recipe));
     char path[PATH_MAX];
-    const char *problem = client_folder_put_bundle(folder, &file, path);
+    const char *problem =
+        client_folder_put_bundle(folder, buffer_data(recipe), buffer_size(recipe), path);
     if (problem)
         log_line(LOG_WARNING, "cannot write the clients' roots: %s: %s", path, problem);
 }
@@ -81,7 +80,8 @@ static void write_bundles(const struct service *service)
     struct buffer recipe = {0};
     const char *roots = default_roots();
     bool is_in_state_directory = false;
-    if (export_ca(service, &recipe) && client_folder_find_lasting(&folder, &is_in_state_directory))
+    if (publication_export_ca(service, &recipe) &&
+        client_folder_find_lasting(&folder, &is_in_state_directory))
         client_folder_renew(&folder, buffer_data(&recipe));
     if (is_in_state_directory) {
         write_bundle(&folder, &recipe);

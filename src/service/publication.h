@@ -17,6 +17,9 @@ enum {
     DESCRIPTION_VERSION = 1
 };
 
+/* The certificate, as a terminated string; false if nothing is inspected. */
+bool publication_export_ca(const struct service *service, struct buffer *pem);
+
 /* Appends a JSON object. Not once the service is stopping. False for lack of memory. */
 bool publication_describe(const struct service *service, struct buffer *text);
 

@@ -1,9 +1,9 @@
 #include "service/state_file.h"
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "config/state_directory.h"
 #include "dispatch/records.h"
 #include "proxy/identity.h"
 

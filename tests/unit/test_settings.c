@@ -1,8 +1,8 @@
 /* What `headgate check` does not show: the manuals' coverage, and what the daemon asks a config. */
+#include "base/file.h"
 #include "config/listeners.h"
 #include "config/rules.h"
 #include "config/schema.h"
-#include "config/text_file.h"
 #include "load_config.h"
 #include "unit.h"
 
