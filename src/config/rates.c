@@ -99,13 +99,7 @@ static void print_rate(UNUSED const struct setting *setting, const void *field, 
         print_quota((struct quota_rule){1, interval}, out);
 }
 
-static int64_t rate_magnitude(const void *field)
-{
-    return *(const nanos *)field;
-}
-
-const struct setting_type rate_type = {sizeof(nanos), .read = read_rate, .print = print_rate,
-                                       .magnitude = rate_magnitude};
+const struct setting_type rate_type = {sizeof(nanos), .read = read_rate, .print = print_rate};
 
 /* Without room for it, it makes the last one as strict as both, and returns false. */
 static bool add_quota(struct quotas *quotas, struct quota_rule quota)
@@ -143,11 +137,6 @@ static bool read_quota(const struct reading *reading)
            reading_fail(reading, "may have at most %d periods", MOST_QUOTAS);
 }
 
-static bool read_quotas(const struct reading *reading)
-{
-    return reading_each(reading, read_quota);
-}
-
 static void print_quotas(UNUSED const struct setting *setting, const void *field, FILE *out)
 {
     const struct quotas *quotas = field;
@@ -165,5 +154,6 @@ static void join_quotas(void *field, const void *other)
         add_quota(field, more->at[i]);
 }
 
-const struct setting_type quotas_type = {sizeof(struct quotas), .read = read_quotas,
-                                         .print = print_quotas, .join = join_quotas};
+const struct setting_type quotas_type = {sizeof(struct quotas), .takes_list = true,
+                                         .read = read_quota, .print = print_quotas,
+                                         .join = join_quotas};

@@ -63,11 +63,6 @@ static bool read_rule(const struct reading *reading)
     return true;
 }
 
-static bool read_rules(const struct reading *reading)
-{
-    return reading_each(reading, read_rule);
-}
-
 static void print_rules(UNUSED const struct setting *setting, const void *field, FILE *out)
 {
     fputs("(\n", out);
@@ -82,7 +77,8 @@ static void print_rules(UNUSED const struct setting *setting, const void *field,
     fputs(")", out);
 }
 
-const struct setting_type rules_type = {.read = read_rules, .print = print_rules};
+const struct setting_type rules_type = {
+    .takes_list = true, .read = read_rule, .print = print_rules};
 
 static bool fail_no_memory(const struct reading *reading, const struct host_rule *rule)
 {

@@ -39,7 +39,10 @@ bool setting_equal(const struct setting *setting, const void *a, const void *b)
 
 int64_t setting_magnitude(const struct setting *setting, const void *base)
 {
-    return setting->type->magnitude(field_in(setting, base));
+    const void *field = field_in(setting, base);
+    if (setting->type->size == sizeof(bool))
+        return *(const bool *)field;
+    return setting->type->size == sizeof(int) ? *(const int *)field : *(const nanos *)field;
 }
 
 void setting_copy(const struct setting *setting, void *to, const void *from)
@@ -147,6 +150,12 @@ bool reading_each(const struct reading *reading, bool (*read)(const struct readi
     return true;
 }
 
+static bool read_value(const struct reading *reading)
+{
+    const struct setting_type *type = reading->setting->type;
+    return type->takes_list ? reading_each(reading, type->read) : type->read(reading);
+}
+
 /* `setting` is NULL for an unknown key. */
 static bool is_ignored(const struct setting *setting, const struct reading *reading)
 {
@@ -171,7 +180,7 @@ bool settings_read(const struct reading *reading, const struct setting *table, v
             return reading_fail(&member, "%s", cause);
         }
         member.field = (char *)base + member.setting->offset;
-        if (!member.setting->type->read(&member))
+        if (!read_value(&member))
             return false;
         if (found)
             *found |= setting_bit(table, member.setting);
@@ -203,7 +212,7 @@ bool setting_read_text(const struct reading *reading, const struct setting *sett
     value.setting = setting;
     value.field = (char *)base + setting->offset;
     value.node = reading_allocated(&value, add_node(&tree, setting, text));
-    bool ok = value.node && setting->type->read(&value);
+    bool ok = value.node && read_value(&value);
     config_destroy(&tree);
     return ok;
 }

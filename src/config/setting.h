@@ -21,11 +21,11 @@ struct reading {
 struct setting_type {
     size_t size; /* of the field */
     bool is_number;
-    bool is_text; /* the field points to a string */
+    bool takes_list; /* then `read` gets each item */
+    bool is_text;    /* the field points to a string */
     bool (*read)(const struct reading *reading);
     void (*print)(const struct setting *setting, const void *field, FILE *out);
-    int64_t (*magnitude)(const void *field);      /* if its values have an order */
-    void (*join)(void *field, const void *other); /* else, if two can both hold */
+    void (*join)(void *field, const void *other); /* if two values can both hold */
     const char *words[2];                         /* if it is one or the other */
 };
 
@@ -75,6 +75,7 @@ const struct setting *setting_find(const struct setting *table, const char *name
 
 /* These take the struct that the setting's field is in. */
 bool setting_equal(const struct setting *setting, const void *a, const void *b);
+/* Of a field that is a bool, an int or nanos. */
 int64_t setting_magnitude(const struct setting *setting, const void *base);
 void setting_copy(const struct setting *setting, void *to, const void *from);
 /* Writes "name = value;" between `before` and `after`, or nothing for a key that is unset. */

@@ -23,13 +23,8 @@ static void print_boolean(UNUSED const struct setting *setting, const void *fiel
     fputs(*(const bool *)field ? "true" : "false", out);
 }
 
-static int64_t boolean_magnitude(const void *field)
-{
-    return *(const bool *)field;
-}
-
 const struct setting_type boolean_type = {sizeof(bool), .read = read_boolean,
-                                          .print = print_boolean, .magnitude = boolean_magnitude};
+                                          .print = print_boolean};
 
 /* NAN for what is not a number within the setting's range. */
 static double number_in_range(const struct reading *reading)
@@ -64,13 +59,8 @@ static void print_whole(UNUSED const struct setting *setting, const void *field,
     fprintf(out, "%d", *(const int *)field);
 }
 
-static int64_t whole_magnitude(const void *field)
-{
-    return *(const int *)field;
-}
-
 const struct setting_type whole_type = {sizeof(int), .is_number = true, .read = read_whole,
-                                        .print = print_whole, .magnitude = whole_magnitude};
+                                        .print = print_whole};
 
 static bool read_seconds(const struct reading *reading)
 {
@@ -87,13 +77,8 @@ static void print_seconds(UNUSED const struct setting *setting, const void *fiel
     fprintf(out, "%.12g", to_seconds(*(const nanos *)field));
 }
 
-static int64_t seconds_magnitude(const void *field)
-{
-    return *(const nanos *)field;
-}
-
 const struct setting_type seconds_type = {sizeof(nanos), .is_number = true, .read = read_seconds,
-                                          .print = print_seconds, .magnitude = seconds_magnitude};
+                                          .print = print_seconds};
 
 /* The field is an enumeration of two, and the type has their names. */
 static bool read_word(const struct reading *reading)
@@ -119,7 +104,7 @@ const struct setting_type tunnel_count_type = {
     .words = {[COUNT_REQUESTS] = "requests", [COUNT_CONNECTIONS] = "connections"}};
 
 const struct setting_type quota_owner_type = {
-    sizeof(enum quota_owner), .read = read_word, .print = print_word, .magnitude = whole_magnitude,
+    sizeof(enum quota_owner), .read = read_word, .print = print_word,
     .words = {[PER_HOST] = "host", [PER_CREDENTIAL] = "credential"}};
 
 static bool read_inspection(const struct reading *reading)
@@ -281,11 +266,6 @@ static bool read_pattern(const struct reading *reading)
     return reading_allocated(reading, value) != NULL;
 }
 
-static bool read_patterns(const struct reading *reading)
-{
-    return reading_each(reading, read_pattern);
-}
-
 static void print_patterns(UNUSED const struct setting *setting, const void *field, FILE *out)
 {
     const char *separator = "[ ";
@@ -299,6 +279,7 @@ static void print_patterns(UNUSED const struct setting *setting, const void *fie
     fputs(" ]", out);
 }
 
-const struct setting_type hosts_type = {.read = read_patterns, .print = print_patterns};
-const struct setting_type destinations_type = {.read = read_patterns, .print = print_patterns};
-const struct setting_type clients_type = {.read = read_patterns, .print = print_patterns};
+#define PATTERNS .takes_list = true, .read = read_pattern, .print = print_patterns
+const struct setting_type hosts_type = {PATTERNS};
+const struct setting_type destinations_type = {PATTERNS};
+const struct setting_type clients_type = {PATTERNS};

@@ -40,7 +40,7 @@ static void answer_text(struct exchange *exchange, unsigned status, const char *
 static void render(struct chore *chore)
 {
     struct page_errand *job = CONTAINER_OF(chore, struct page_errand, errand.chore);
-    job->is_rendered = job->page->render(job->errand.proxy->admission, &job->body);
+    job->is_rendered = page_render(job->page, job->errand.proxy->admission, &job->body);
 }
 
 static void send_page(struct errand *errand)
