@@ -88,16 +88,17 @@ bool state_directory(char directory[PATH_MAX])
     return false;
 }
 
-void make_directories(const char *directory)
+bool make_directories(const char *directory)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", directory);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(path, 0755);
+        if (access(path, F_OK) != 0 && mkdir(path, 0755) != 0 && errno != EEXIST)
+            return false;
         *slash = '/';
     }
-    mkdir(path, 0755);
+    return access(path, F_OK) == 0 || mkdir(path, 0755) == 0 || errno == EEXIST;
 }
 
 bool file_replace(const char *path, const void *content, size_t size, mode_t mode)

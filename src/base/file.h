@@ -22,8 +22,8 @@ bool file_replace(const char *path, const void *content, size_t size, mode_t mod
  * It may not exist yet. */
 bool state_directory(char directory[PATH_MAX]);
 
-/* Makes the directory and those above it. A failure shows when it is used. */
-void make_directories(const char *directory);
+/* Makes the directory and those above it. False and errno if it fails. */
+bool make_directories(const char *directory);
 
 /* Whether it is the user's, no link, and has none of these permissions. If not, errno says why. */
 bool directory_is_kept_by(const char *path, uid_t user, mode_t forbidden);

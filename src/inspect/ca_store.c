@@ -148,9 +148,8 @@ static bool open_store(const char *directory, bool needs_key, struct ca *ca,
                        struct config_error *error)
 {
     *ca = (struct ca){0};
-    make_directories(directory);
-    const struct store store = {directory, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                                error};
+    int fd = make_directories(directory) ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    const struct store store = {directory, fd, error};
     if (store.fd < 0)
         return fail(&store, "cannot be opened: %s", strerror(errno));
 

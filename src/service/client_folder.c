@@ -167,11 +167,9 @@ bool client_folder_find_lasting(struct client_folder *folder, bool *is_in_state_
     char state[PATH_MAX];
     char name[32];
     *folder = (struct client_folder){.is_lasting = true};
-    bool has_state = state_directory(written);
-    if (has_state)
-        make_directories(written);
     /* After sudo, HOME may still be that of another user. */
-    has_state = has_state && realpath(written, state) && is_own(state);
+    bool has_state = state_directory(written) && make_directories(written) &&
+                     realpath(written, state) && is_own(state);
     snprintf(name, sizeof name, "headgate-%u", geteuid());
 
     *is_in_state_directory =

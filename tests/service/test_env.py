@@ -149,6 +149,17 @@ def test_the_files_are_not_cleared_away_for_others_to_replace(headgate):
     assert roots.exists() and not (roots.parent / "litter").exists()
 
 
+def test_with_a_home_that_cannot_be_written_it_says_why_and_gives_no_mark(headgate, new_home):
+    home = new_home()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "ro", "none", home], check=True)
+    try:
+        proxy = headgate(env={"XDG_STATE_HOME": f"{home}/state"})
+        assert after("", env=proxy.env)["https_proxy"] == proxy.url
+        assert "cannot be opened: Read-only file system" in proxy.log
+    finally:
+        subprocess.run(["umount", home], check=True)
+
+
 @pytest.fixture
 def service(headgate):
     """The system's, in directories that are empty and this test's own."""
