@@ -47,6 +47,9 @@ struct allowance_kind {
     json_t *(*save)(const struct allowance *allowance, nanos shift);
     void (*merge)(struct allowance *allowance, json_t *saved, const struct provenance *from);
     void (*destroy)(struct allowance *allowance);
+
+    /* What an origin has said holds calls for at most this long from now. */
+    void (*set_max_pause)(struct allowance *allowance, nanos max_pause, nanos now);
 };
 
 /* Far enough from overflow that a few can be added. */

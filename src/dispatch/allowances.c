@@ -75,6 +75,13 @@ bool allowances_configure(struct allowances *list, const struct host_policy *pol
     return true;
 }
 
+void allowances_set_max_pause(struct allowances *list, nanos max_pause, nanos now)
+{
+    for (struct allowance *each = list->first; each; each = each->next)
+        if (each->kind->set_max_pause)
+            each->kind->set_max_pause(each, max_pause, now);
+}
+
 struct verdict allowances_check(const struct allowances *list, const struct call *call, nanos now)
 {
     struct verdict verdict = NO_HOLD;

@@ -22,6 +22,7 @@ bool allowances_configure(struct allowances *list, const struct host_policy *pol
 
 /* These do to each allowance what allowance.h says. The verdict is that of the first that holds. */
 struct verdict allowances_check(const struct allowances *list, const struct call *call, nanos now);
+void allowances_set_max_pause(struct allowances *list, nanos max_pause, nanos now);
 bool allowances_start(struct allowances *list, struct call *call, nanos now);
 bool allowances_send(struct allowances *list, const struct call *call, nanos now);
 bool allowances_end(struct allowances *list, const struct call *call, const struct answer *answer,

@@ -132,6 +132,12 @@ nanos announced_hear(struct allowance *allowance, const struct call *call,
         (size - announced->usual_size) / (announced->usual_size > 0 ? SIZES_AVERAGED : 1);
     announced->tried_at = now;
     nanos spent_for = 0;
+    /* An answer that says nothing shows that not all of its route's calls count. */
+    for (unsigned i = 0; !answer->count && !*answer->bucket && i < announced->meter_count; i++) {
+        struct meter *meter = &announced->meters[i];
+        if (call->since >= meter->heard_at && now < meter->full_at)
+            meter->doubts = DOUBTS_TO_IGNORE;
+    }
     for (size_t i = 0; i < answer->count; i++) {
         struct meter *meter = get_meter(announced, answer->announced[i].id);
         if (!meter)
@@ -139,15 +145,29 @@ nanos announced_hear(struct allowance *allowance, const struct call *call,
         bool had_some = !meter->heard_at || meter_level(meter, (struct pending){0}, now) >= 1;
         meter_hear(meter, &answer->announced[i], answer, call, now);
         if (had_some && meter->left < 1 && !meter->is_steady && meter->full_at != NEVER &&
-            meter->doubts <= 0)
+            meter->doubts < DOUBTS_TO_IGNORE)
             spent_for = MAX(spent_for, MIN(meter->full_at - now, announced->patience));
     }
     return spent_for;
 }
 
-void announced_set_patience(struct allowance *allowance, nanos patience)
+bool announced_is_not(const struct allowance *allowance, const struct call *call,
+                      const struct answer *answer, nanos now)
 {
-    ((struct announced *)allowance)->patience = patience;
+    const struct announced *announced = (const struct announced *)allowance;
+    for (unsigned i = 0; i < announced->meter_count; i++)
+        for (size_t j = 0; j < answer->count; j++)
+            if (announced->meters[i].id == answer->announced[j].id &&
+                meter_is_not(&announced->meters[i], &answer->announced[j], call, now))
+                return true;
+    return false;
+}
+
+static void set_max_pause(struct allowance *allowance, nanos max_pause, nanos now)
+{
+    struct announced *announced = (struct announced *)allowance;
+    announced->patience = max_pause;
+    announced->tried_at = MIN(announced->tried_at, now);
 }
 
 static nanos whole_at(const struct allowance *allowance)
@@ -242,6 +262,10 @@ static void destroy(struct allowance *allowance)
 }
 
 const struct allowance_kind announced_kind = {
-    "announced", sizeof(struct announced), check, start, NULL, end, whole_at, show, save, merge,
-    destroy,
+    "announced", sizeof(struct announced),
+    check,       start,
+    NULL,        end,
+    whole_at,    show,
+    save,        merge,
+    destroy,     set_max_pause,
 };

@@ -6,8 +6,9 @@
 
 extern const struct allowance_kind announced_kind;
 
-/* It holds calls for at most this long; then one goes to see. */
-void announced_set_patience(struct allowance *allowance, nanos patience);
+/* Whether an answer speaks of other quotas than these, for all that they look alike. */
+bool announced_is_not(const struct allowance *allowance, const struct call *call,
+                      const struct answer *answer, nanos now);
 
 /* Takes in what an answer announces. Returns for how long that newly spends a window, or 0. */
 nanos announced_hear(struct allowance *allowance, const struct call *call,

@@ -1,5 +1,6 @@
 #include "dispatch/credential.h"
 
+#include "dispatch/announced.h"
 #include "dispatch/hash.h"
 
 #include <utlist.h>
@@ -207,30 +208,54 @@ struct scope *credential_choose(struct credential *credential, const struct call
     return chosen;
 }
 
+static bool leads_to(const struct route_note *note, uint32_t bucket)
+{
+    for (size_t i = 0; i < BUCKETS_PER_ROUTE; i++)
+        if (note->buckets[i] == bucket)
+            return true;
+    return false;
+}
+
 /* Returns whether the route had not led there. */
 static bool note_route(struct route_note *note, uint32_t bucket, nanos seen_at)
 {
     struct route_note former = *note;
-    bool is_news = true;
     *note = (struct route_note){former.route, {bucket}, {seen_at}};
     for (size_t i = 0, kept = 1; i < BUCKETS_PER_ROUTE; i++) {
-        is_news &= former.buckets[i] != bucket;
         if (former.buckets[i] && former.buckets[i] != bucket && kept < BUCKETS_PER_ROUTE &&
             seen_at - former.seen_at[i] < ROUTE_MEMORY) {
             note->buckets[kept] = former.buckets[i];
             note->seen_at[kept++] = former.seen_at[i];
         }
     }
-    return is_news;
+    return !leads_to(&former, bucket);
 }
 
-/* A bucket without a name is known by the sizes of its quotas. */
-static uint32_t bucket_id(const struct answer *answer)
+/* A bucket without a name is known by the sizes of its quotas. If those turn out to be another
+ * route's, this one leaves that bucket for one of its own. */
+static uint32_t bucket_id(struct credential *credential, struct route_note *note,
+                          const struct call *call, const struct answer *answer, nanos now)
 {
     uint32_t id = hash_more(0, answer->bucket, strlen(answer->bucket));
     for (size_t i = 0; i < answer->count && !*answer->bucket; i++)
         id += hash_more(answer->announced[i].id, &answer->announced[i].size, sizeof(double));
-    return MAX(id, UNKNOWN_ROUTES + 1);
+    id = MAX(id, UNKNOWN_ROUTES + 1);
+    uint32_t own = MAX(id ^ note->route << 8, UNKNOWN_ROUTES + 1);
+    if (leads_to(note, own))
+        return own;
+
+    const struct scope *bucket = *answer->bucket ? NULL : find_bucket(credential, id);
+    const struct allowance *known =
+        bucket ? allowances_find(&bucket->allowances, &announced_kind) : NULL;
+    if (!known || !announced_is_not(known, call, answer, now))
+        return id;
+    for (unsigned i = 0; i < credential->route_count; i++) {
+        if (&credential->routes[i] != note && leads_to(&credential->routes[i], id)) {
+            *note = (struct route_note){.route = note->route};
+            return own;
+        }
+    }
+    return id;
 }
 
 struct scope *credential_learn(struct credential *credential, const struct call *call,
@@ -240,10 +265,18 @@ struct scope *credential_learn(struct credential *credential, const struct call 
     /* An error may come from a gateway that knows nothing of quotas. */
     if (!call->ask.route || (!has_bucket && (!credential->buckets || answer->status >= 400)))
         return NULL;
-    struct scope *bucket =
-        has_bucket ? get_bucket(credential, bucket_id(answer), answer->bucket) : NULL;
     struct route_note *note = get_route(credential, call->ask.route);
-    if (note && (bucket || !note->buckets[0]))
+    if (!note)
+        return NULL;
+    if (!has_bucket && note->buckets[0])
+        return answer->is_cached || answer->status == 304
+                   ? NULL
+                   : find_bucket(credential, note->buckets[0]);
+    struct scope *bucket =
+        has_bucket
+            ? get_bucket(credential, bucket_id(credential, note, call, answer, now), answer->bucket)
+            : NULL;
+    if (bucket || !note->buckets[0])
         *is_news = note_route(note, bucket ? bucket->id : 0, now);
     return bucket;
 }

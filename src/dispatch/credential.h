@@ -66,8 +66,9 @@ nanos credential_whole_at(const struct credential *credential);
 /* The bucket that the call would draw on, or NULL: of its route's, the first with room. */
 struct scope *credential_choose(struct credential *credential, const struct call *call, nanos now);
 
-/* The bucket that an answer speaks of, which is added if it is new; NULL if there is none. Notes
- * that the call's route leads there, and says whether that is news. */
+/* The bucket that an answer speaks of, which is added if it is new; for a fresh answer that speaks
+ * of none, its route's; else NULL. Notes that the route leads there, and says whether that is news.
+ */
 struct scope *credential_learn(struct credential *credential, const struct call *call,
                                const struct answer *answer, bool *is_news, nanos now);
 

@@ -1,7 +1,5 @@
 #include "dispatch/credential_table.h"
 
-#include "dispatch/announced.h"
-
 #include <assert.h>
 #include <utlist.h>
 
@@ -40,11 +38,10 @@ void credential_table_forget_all_of(struct credential_table *all, struct gate *g
 bool credential_table_configure(struct credential *credential, nanos now)
 {
     const struct gate *gate = credential->key.gate;
-    for (struct scope *bucket = credential->buckets; bucket; bucket = bucket->next) {
-        struct allowance *announced = allowances_find(&bucket->allowances, &announced_kind);
-        if (announced)
-            announced_set_patience(announced, gate->follows_announced ? gate->max_pause : 0);
-    }
+    for (struct scope *bucket = credential->buckets; bucket; bucket = bucket->next)
+        allowances_set_max_pause(&bucket->allowances, gate->follows_announced ? gate->max_pause : 0,
+                                 now);
+    allowances_set_max_pause(&credential->own.allowances, gate->max_pause, now);
     return allowances_configure(&credential->own.allowances, gate->per_credential, now);
 }
 

@@ -115,7 +115,7 @@ static struct scope *learn(struct dispatcher *dispatcher, struct call *call,
         bucket ? allowances_get(&bucket->allowances, &announced_kind) : NULL;
     if (!announced)
         return NULL;
-    announced_set_patience(announced, gate->max_pause);
+    announced_kind.set_max_pause(announced, gate->max_pause, dispatcher->now);
     if (is_news)
         enlist(dispatcher, call, bucket, announced);
     reaction->paused_for = announced_hear(announced, call, answer, dispatcher->now);
@@ -127,11 +127,12 @@ static struct scope *learn(struct dispatcher *dispatcher, struct call *call,
 }
 
 /* A call can cost more tokens than are left without there being none. */
-static bool shows_spent(const struct answer *answer)
+static bool shows_spent(const struct answer *answer, double share_of_tokens)
 {
     for (const struct announcement *each = answer->announced;
          each < answer->announced + answer->count; each++)
-        if (each->left < 1 || (each->unit != UNIT_REQUESTS && each->left < each->size / 2))
+        if (each->left < 1 ||
+            (each->unit != UNIT_REQUESTS && each->left < each->size * share_of_tokens))
             return true;
     return false;
 }
@@ -139,20 +140,23 @@ static bool shows_spent(const struct answer *answer)
 static bool is_second(const struct last_pause *last, uint64_t of, const struct answer *answer,
                       nanos now)
 {
-    return now < last->until && last->of != of && !shows_spent(answer);
+    return now < last->until && last->of != of && !shows_spent(answer, 0.5);
 }
 
 static enum reach reach_of(struct dispatcher *dispatcher, struct call *call,
                            const struct scope *bucket, const struct answer *answer)
 {
+    /* Even calls without a credential have a quota of their own, and even a 503 can mean that. */
+    bool is_spent = bucket && shows_spent(answer, 0);
     if (bucket && *answer->bucket && !answer->is_global) {
         if (!is_second(&call->credential->last_pause, bucket->id, answer, dispatcher->now))
             return REACH_BUCKET;
-    } else if (answer->status != 429 && answer->status != 403) {
+    } else if (answer->status != 429 && answer->status != 403 && !is_spent) {
         return REACH_HOST;
     }
-    bool is_own = call->ask.credential && !is_second(&call->host->gate->last_pause,
-                                                     call->ask.credential, answer, dispatcher->now);
+    bool is_own = is_spent || (call->ask.credential &&
+                               !is_second(&call->host->gate->last_pause, call->ask.credential,
+                                          answer, dispatcher->now));
     return is_own && drawing_credential(dispatcher, call, true) ? REACH_CREDENTIAL : REACH_HOST;
 }
 

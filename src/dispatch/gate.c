@@ -63,6 +63,7 @@ bool gate_configure(struct gate *gate, const struct host_policy *policy,
 {
     gate->interval = policy->interval;
     gate->max_pause = policy->max_pause;
+    allowances_set_max_pause(&gate->allowances, gate->max_pause, now);
     gate->follows_announced = policy->announced;
     gate->adapts = policy->adaptive;
     if (!gate->adapts)

@@ -6,7 +6,6 @@
 #define JITTER (100 * MILLISECOND)
 
 enum {
-    DOUBTS_TO_IGNORE = 2,
     SAMPLES_AVERAGED = 8,
     TOKENS_BEYOND_BODY = 1000, /* bounds the first guess at a cost */
 };
@@ -63,19 +62,36 @@ static bool is_same_window(const struct meter *meter, nanos full_at, nanos slack
            full_at != NEVER && llabs(full_at - meter->full_at) <= slack + JITTER;
 }
 
-static void weigh_doubts(struct meter *meter, double left, bool is_refusal, nanos now)
+/* A shared window's end never comes nearer, nor is it full again while it lasts. */
+bool meter_is_not(const struct meter *meter, const struct announcement *announced,
+                  const struct call *call, nanos now)
 {
-    bool was_spent = meter->heard_at && meter->left < 1;
-    /* The first call of a new window leaves something, unless that is all there is. */
-    bool should_be_refused =
-        now < meter->full_at ? level_at(meter, now) < 0.5 : !meter->is_steady && meter->size > 1;
-    if (is_refusal && left < 1)
+    nanos margin = announced->slack + SECOND;
+    if (meter->is_steady || meter->full_at == NEVER || now + margin >= meter->full_at ||
+        announced->reset <= 0 || call->since < meter->heard_at ||
+        meter->reset_form == RESET_IN_MILLISECONDS)
+        return false;
+    return now + announced->reset + margin < meter->full_at ||
+           (meter->left < 1 && announced->left > meter->size / 2);
+}
+
+static void weigh_doubts(struct meter *meter, const struct announcement *announced,
+                         const struct answer *answer, const struct call *call, nanos now)
+{
+    /* Calls that overlap can all be told of the zero that the last of them caused. */
+    bool was_spent = meter->left < 1 && (meter->doubts > 0 || call->since >= meter->heard_at);
+    if (announced->left >= 1)
+        meter->doubts = (int8_t)MIN(meter->doubts, 0);
+    else if (answer->is_refusal)
         meter->doubts = -1;
-    else if (meter->doubts > 0 && left >= 1)
-        meter->doubts = 0;
-    else if (meter->doubts >= 0 && meter->doubts < DOUBTS_TO_IGNORE && left < 1 && was_spent &&
-             should_be_refused)
-        meter->doubts++;
+    else if (!meter->heard_at) /* more zeros are constants than are met on the very last call */
+        meter->doubts = announced->size == 1 ? 0 : 1;
+    else if (was_spent && now < meter->full_at && level_at(meter, now) < 0.5)
+        meter->doubts = meter->doubts > 0 ? DOUBTS_TO_IGNORE : 1;
+    /* The first call of a new window leaves something, unless that is all there is. */
+    else if (was_spent && now >= meter->full_at && !meter->is_steady && meter->size > 1 &&
+             meter->doubts >= 0)
+        meter->doubts = (int8_t)MIN(meter->doubts + 1, DOUBTS_TO_IGNORE);
 }
 
 /* An answer out of order takes the fall of two calls and leaves none to the other, so the mean is
@@ -93,16 +109,34 @@ static void learn_cost(struct meter *meter, const struct announcement *announced
     meter->cost += (fall - meter->cost) / meter->samples;
 }
 
+/* Whether a spent window has ended long before its time, but after a thousandth of that. */
+static bool came_back_early(const struct meter *meter, const struct announcement *announced,
+                            const struct call *call, nanos now)
+{
+    return meter->left < 1 && announced->left >= MAX(1, meter->size - 1) &&
+           meter->full_at != NEVER && 2 * (now - meter->heard_at) < meter->full_at - now &&
+           call->since >= meter->heard_at + (meter->full_at - meter->heard_at) / 1000;
+}
+
 static nanos read_full_at(struct meter *meter, const struct announcement *announced,
-                          const struct answer *answer, nanos now)
+                          const struct answer *answer, const struct call *call, nanos now)
 {
     bool is_spent_window = answer->is_refusal && !announced->is_steady && announced->left < 1;
-    if (is_spent_window && meter->heard_at && now >= meter->full_at &&
-        now - meter->full_at < SECOND)
-        meter->is_late = true;
+    bool was_too_early = is_spent_window && meter->heard_at && now >= meter->full_at;
+    if (was_too_early && meter->reset_form == RESET_IN_MILLISECONDS)
+        meter->reset_form = RESET_AS_READ;
+    else if (was_too_early && now - meter->full_at < SECOND)
+        meter->reset_form = RESET_ROUNDED_DOWN;
+    else if (announced->is_bare && came_back_early(meter, announced, call, now))
+        meter->reset_form = RESET_IN_MILLISECONDS;
+
     if (is_spent_window && answer->wait > 0)
         return now + answer->wait;
-    return announced->reset < 0 ? NEVER : now + announced->reset + (meter->is_late ? SECOND : 0);
+    if (announced->reset < 0)
+        return NEVER;
+    if (meter->reset_form == RESET_IN_MILLISECONDS)
+        return now + announced->reset / 1000;
+    return now + announced->reset + (meter->reset_form == RESET_ROUNDED_DOWN ? SECOND : 0);
 }
 
 void meter_hear(struct meter *meter, const struct announcement *announced,
@@ -112,11 +146,11 @@ void meter_hear(struct meter *meter, const struct announcement *announced,
     meter->is_steady = announced->is_steady;
     meter->has_size = announced->size > 0;
     meter->size = meter->has_size ? announced->size : MAX(meter->size, announced->left + 1);
-    weigh_doubts(meter, announced->left, answer->is_refusal, now);
+    weigh_doubts(meter, announced, answer, call, now);
     if (meter->unit != UNIT_REQUESTS && !answer->is_refusal)
         learn_cost(meter, announced, call, now);
 
-    nanos full_at = read_full_at(meter, announced, answer, now);
+    nanos full_at = read_full_at(meter, announced, answer, call, now);
     if (!answer->is_refusal && is_same_window(meter, full_at, announced->slack, now)) {
         meter->left = MIN(meter->left, announced->left);
         meter->full_at = MIN(meter->full_at, full_at);
@@ -143,11 +177,11 @@ void meter_charge(struct meter *meter, struct pending lost, nanos now)
 
 json_t *meter_save(const struct meter *meter, nanos shift)
 {
-    return json_pack("{sI si sb sb sb si si sf sf sf sI sI}", "id", (json_int_t)meter->id, "unit",
-                     meter->unit, "steady", meter->is_steady, "sized", meter->has_size, "late",
-                     meter->is_late, "samples", meter->samples, "doubts", meter->doubts, "size",
-                     meter->size, "left", meter->left, "cost", meter->cost, "heard_at",
-                     time_to_save(meter->heard_at, shift), "full_at",
+    return json_pack("{sI si sb sb si si si sf sf sf sI sI}", "id", (json_int_t)meter->id, "unit",
+                     meter->unit, "steady", meter->is_steady, "sized", meter->has_size,
+                     "reset_form", meter->reset_form, "samples", meter->samples, "doubts",
+                     meter->doubts, "size", meter->size, "left", meter->left, "cost", meter->cost,
+                     "heard_at", time_to_save(meter->heard_at, shift), "full_at",
                      meter->full_at == NEVER ? 0 : time_to_save(meter->full_at, shift));
 }
 
@@ -160,7 +194,8 @@ bool meter_load(struct meter *meter, json_t *saved, const struct provenance *fro
         .unit = (enum unit)saved_number(json_object_get(saved, "unit"), UNIT_COUNT - 1),
         .is_steady = json_is_true(json_object_get(saved, "steady")),
         .has_size = json_is_true(json_object_get(saved, "sized")),
-        .is_late = json_is_true(json_object_get(saved, "late")),
+        .reset_form = (enum reset_form)saved_number(json_object_get(saved, "reset_form"),
+                                                    RESET_IN_MILLISECONDS),
         .samples = (uint8_t)saved_number(json_object_get(saved, "samples"), SAMPLES_AVERAGED),
         .doubts = (int8_t)MAX(-1, MIN(doubts, DOUBTS_TO_IGNORE)),
         .size = json_number_value(json_object_get(saved, "size")),

@@ -3,12 +3,20 @@
 
 #include "dispatch/allowance.h"
 
+enum {
+    DOUBTS_TO_IGNORE = 2
+};
+
 struct meter {
     uint32_t id;
     enum unit unit;
     bool is_steady;
     bool has_size; /* else `size` is the most that was ever left */
-    bool is_late;  /* the origin rounds its resets down */
+    enum reset_form {
+        RESET_AS_READ,
+        RESET_ROUNDED_DOWN,
+        RESET_IN_MILLISECONDS,
+    } reset_form;
     uint8_t samples;
     /* How often a call was accepted although nothing was left; negative once a refusal has shown
      * that the origin means it. */
@@ -34,6 +42,10 @@ nanos meter_opens_at(const struct meter *meter, double weight, struct pending pe
 
 void meter_hear(struct meter *meter, const struct announcement *announced,
                 const struct answer *answer, const struct call *call, nanos now);
+
+/* Whether an announcement must be of another quota, although it has this one's name and size. */
+bool meter_is_not(const struct meter *meter, const struct announcement *announced,
+                  const struct call *call, nanos now);
 
 /* For calls whose answers will never be seen. */
 void meter_charge(struct meter *meter, struct pending lost, nanos now);

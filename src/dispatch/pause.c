@@ -83,6 +83,12 @@ nanos pause_guess(struct allowance *allowance, const struct call *call, nanos lo
     return pause->guess;
 }
 
+static void set_max_pause(struct allowance *allowance, nanos max_pause, nanos now)
+{
+    struct pause *pause = (struct pause *)allowance;
+    pause->resume_at = MIN(pause->resume_at, now + max_pause);
+}
+
 static nanos whole_at(const struct allowance *allowance)
 {
     return ((const struct pause *)allowance)->resume_at;
@@ -115,5 +121,6 @@ static void merge(struct allowance *allowance, json_t *saved, const struct prove
 }
 
 const struct allowance_kind pause_kind = {
-    "pause", sizeof(struct pause), check, start, NULL, end, whole_at, .save = save, .merge = merge,
+    "pause",        sizeof(struct pause),           check, start, NULL, end, whole_at, .save = save,
+    .merge = merge, .set_max_pause = set_max_pause,
 };

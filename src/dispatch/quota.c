@@ -244,5 +244,6 @@ static void merge(struct allowance *allowance, json_t *saved, const struct prove
 }
 
 const struct allowance_kind quota_kind = {
-    "quota", sizeof(struct quota), check, start, depart, NULL, whole_at, show, save, merge, destroy,
+    "quota", sizeof(struct quota), check, start, depart, NULL, whole_at, show, save,
+    merge,   .destroy = destroy,
 };

@@ -1,6 +1,7 @@
 #include "proxy/identity.h"
 
 #include "dispatch/hash.h"
+#include "proxy/credentials.h"
 
 #include <ctype.h>
 #include <endian.h>
@@ -10,6 +11,7 @@
 
 enum {
     LONGEST_SEGMENT = 64,
+    SHORTEST_KEY = 24, /* a shorter password may be one that a person chose */
 };
 
 unsigned char identity_key[IDENTITY_KEY_SIZE];
@@ -58,6 +60,20 @@ static uint64_t keyed_hash(const char *value, size_t length)
     return le64toh(hash);
 }
 
+/* Hashes are stored, and so must not confirm a guess at a password: it has a say in 8 bits only. */
+static uint64_t hash_login(const struct field *field)
+{
+    uint64_t hash = keyed_hash(field->value, field->value_length);
+    struct credentials login;
+    if (strncasecmp(field->value, "Basic", strlen("Basic")) != 0 ||
+        !credentials_read(field, &login))
+        return hash;
+    if (strlen(credentials_password(&login)) < SHORTEST_KEY)
+        hash = keyed_hash(login.user, strlen(login.user)) ^ (hash & UINT8_MAX);
+    credentials_wipe(&login);
+    return hash;
+}
+
 /* A signature differs on each request, but names its key. */
 static uint64_t hash_authorization(const struct field *field)
 {
@@ -79,46 +95,42 @@ static uint64_t hash_authorization(const struct field *field)
         if (stop)
             return keyed_hash(at, (size_t)(stop - at));
     }
-    return keyed_hash(field->value, field->value_length);
+    return hash_login(field);
 }
 
 /* Not every "-key" or "-token": one for idempotency or against forgery names no account. */
-static bool is_api_key(const struct field *field)
+static bool is_api_key(const char *name, size_t name_length)
 {
-    static const char *const endings[] = {"api-key",
-                                          "api_key",
-                                          "apikey",
-                                          "api-token",
-                                          "access-key",
-                                          "access-token",
-                                          "auth-key",
-                                          "auth-token",
-                                          "private-token",
-                                          "subscription-key",
-                                          "subscription-token",
-                                          "rapidapi-key",
-                                          "riot-token",
-                                          "app-token",
-                                          "figma-token"};
-    const char *end = field->name + field->name_length - strlen("key");
+    static const char *const endings[] = {
+        "api-key",      "api_key",      "apikey",        "api-token",        "access-key",
+        "access-token", "access_token", "api_token",     "auth_token",       "private_token",
+        "auth-key",     "auth-token",   "private-token", "subscription-key", "subscription-token",
+        "rapidapi-key", "riot-token",   "app-token",     "figma-token"};
+    if (name_length < strlen("apikey"))
+        return false;
+    const char *end = name + name_length - strlen("key");
     bool may_be = (end[0] | ' ') == 'k' && (end[1] | ' ') == 'e';
     for (size_t i = 0; may_be && i < COUNT_OF(endings); i++) {
         size_t length = strlen(endings[i]);
-        if (length <= field->name_length &&
-            strcasecmp(field->name + field->name_length - length, endings[i]) == 0)
+        if (length <= name_length && text_is(name + name_length - length, length, endings[i]))
             return true;
     }
     return false;
 }
 
-static uint64_t read_credential(const struct fields *fields)
+static uint64_t read_credential(const struct fields *fields, const char *path)
 {
     const struct field *authorization = fields_find(fields, "Authorization");
     if (authorization)
         return hash_authorization(authorization);
-    for (size_t i = 0; i < fields->count; i++)
-        if (fields->at[i].name_length >= strlen("apikey") && is_api_key(&fields->at[i]))
-            return keyed_hash(fields->at[i].value, fields->at[i].value_length);
+    for (const struct field *field = fields->at; field < fields->at + fields->count; field++)
+        if (is_api_key(field->name, field->name_length))
+            return keyed_hash(field->value, field->value_length);
+    for (const char *at = strchr(path, '?'); at; at = strchr(at, '&')) {
+        size_t length = strcspn(++at, "=&");
+        if (at[length] == '=' && is_api_key(at, length))
+            return keyed_hash(at + length + 1, strcspn(at + length + 1, "&"));
+    }
     return 0;
 }
 
@@ -148,7 +160,7 @@ static uint32_t read_route(const struct request_head *head, const char *host)
 void identity_read(const struct request_head *head, const struct fields *fields, const char *host,
                    struct ask *ask)
 {
-    ask->credential = read_credential(fields);
+    ask->credential = read_credential(fields, head->target.path);
     ask->route = read_route(head, host);
     ask->size = head->framing == FRAMING_SIZED ? head->length : 0;
 }

@@ -159,6 +159,7 @@ static bool complete(const struct draft *draft, struct announcement *announced)
         .unit = draft->unit,
         /* That is how the providers of language models write, whose quotas refill so. */
         .is_steady = draft->names_unit && (reset->form == TIME_DURATION || reset->form == TIME_RFC_3339),
+        .is_bare = reset->form == TIME_NUMBER && reset->is_whole,
         .size = MAX(0, draft->size),
         .left = draft->left,
         .reset = reset->form ? reset->wait : draft->period ?: -1,
@@ -171,7 +172,7 @@ static bool complete(const struct draft *draft, struct announcement *announced)
     /* It may have been rounded down. A refill that is thought too slow corrects itself. */
     if (reset->is_whole && announced->is_steady)
         announced->reset += SECOND / 2;
-    if (reset->form == TIME_NUMBER && reset->is_whole && !reset->wait && announced->left < 1)
+    if (announced->is_bare && !reset->wait && announced->left < 1)
         announced->reset = SECOND;
     return announced->left >= 0 &&
            (draft->size < 0 || (draft->size >= 1 && announced->left <= draft->size));
@@ -213,7 +214,8 @@ void limit_fields_read(const struct response *response, nanos calendar, struct a
 
     /* A cache repeats what was said to someone else, some time ago. */
     const struct field *age = found.count ? fields_find(fields, "Age") : NULL;
-    if (age && read_amount(age->value) > 0)
+    answer->is_cached = age && read_amount(age->value) > 0;
+    if (answer->is_cached)
         found.count = 0;
     bool is_spent = false;
     for (size_t i = 0; i < found.count && answer->count < MOST_ANNOUNCED; i++)

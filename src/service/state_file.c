@@ -12,6 +12,7 @@
 #include <openssl/crypto.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Between two writes; so much can be lost in a crash. */
@@ -306,13 +307,19 @@ static void on_change(struct task *task)
         save(file);
 }
 
+/* A daemon that writes its file anew lets go of the former, which then has no name. */
+static bool take_lock(int fd)
+{
+    struct stat status;
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
 /* Takes the first file that is free or missing. */
 static bool claim(struct state_file *file)
 {
     while (choose_next_path(file)) {
         file->fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (file->fd < 0 ? errno == ENOENT || errno == ENOTDIR
-                         : flock(file->fd, LOCK_EX | LOCK_NB) == 0)
+        if (file->fd < 0 ? errno == ENOENT || errno == ENOTDIR : take_lock(file->fd))
             return true;
         if (file->fd >= 0)
             close(file->fd);

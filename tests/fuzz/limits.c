@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct allowances list = {0};
     struct allowance *announced = allowances_get(&list, &announced_kind);
-    announced_set_patience(announced, PATIENCE);
+    allowances_set_max_pause(&list, PATIENCE, 0);
     nanos now = SECOND;
     for (size_t length; (length = response_head_length((const char *)data, size)); size -= length) {
         struct fault fault;

@@ -1,6 +1,7 @@
 """What is spent and what is paused outlast the daemon."""
 
 import json
+import re
 import stat
 
 import pytest
@@ -86,6 +87,16 @@ def test_damage_loses_only_its_own_lines(start, file, http_origin):
     proxy = start({"quota": "1/h"})
     send(proxy, origin)
     proxy.wait_status(origin.authority, held_by="quota")
+
+
+@pytest.mark.parametrize("respond", [refuse(429), refuse(503), lambda: GitHub(1, 50)])
+def test_no_stored_time_holds_calls_beyond_max_pause(start, file, http_origin, respond):
+    proxy, origin = start(), http_origin(respond())
+    send(proxy, origin).read_response()
+    proxy.stop()
+    file.write_text(re.sub(r'("(resume|tried|full)_at":)1', r"\g<1>3", file.read_text()))
+    send(start(max_pause=0.2), origin).read_response()
+    assert len(origin.requests) == 2
 
 
 def test_a_later_versions_file_is_left_alone(start, file, http_origin):

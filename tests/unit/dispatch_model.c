@@ -213,10 +213,10 @@ static void attach(struct model_host *host)
         for (int i = 0; i < MODEL_CREDENTIALS; i++) {
             struct model_credential *credential = &gate->credentials[i];
             allowances_configure(&credential->own, is_hosts ? NULL : &host->policy, model.now);
-            if (credential->bucket.first)
-                announced_set_patience(allowances_find(&credential->bucket, &announced_kind),
-                                       host->policy.max_pause);
+            allowances_set_max_pause(&credential->own, host->policy.max_pause, model.now);
+            allowances_set_max_pause(&credential->bucket, host->policy.max_pause, model.now);
         }
+        allowances_set_max_pause(&gate->allowances, host->policy.max_pause, model.now);
         gate->policy = host->policy;
         gate->adaptive.limit = MIN(gate->adaptive.limit, gate->policy.max_requests);
         if (!gate->policy.adaptive)
@@ -329,7 +329,7 @@ static void hear(struct model_call *call, const struct answer *answer)
     struct allowances *bucket = &credential_of(call)->bucket;
     bool is_new = !bucket->first;
     struct allowance *announced = allowances_get(bucket, &announced_kind);
-    announced_set_patience(announced, gate_of(call)->policy.max_pause);
+    allowances_set_max_pause(bucket, gate_of(call)->policy.max_pause, model.now);
     for (struct model_call *other = model.calls; is_new && other < calls_end; other++) {
         if (other->drawn && other->call.ask.route && other->host == call->host &&
             credential_of(other) == credential_of(call)) {
@@ -347,7 +347,8 @@ static void back_off(struct model_call *call, const struct answer *answer)
     bool is_spent = answer->count && answer->announced[0].left < 1;
     bool is_second =
         model.now < gate->last_pause_ends && gate->last_paused != credential && !is_spent;
-    bool is_own = !*answer->bucket && answer->status == 429 && credential && !is_second;
+    bool is_own =
+        !*answer->bucket && (is_spent || (answer->status == 429 && credential && !is_second));
     struct allowances *list = *answer->bucket ? &credential_of(call)->bucket
                               : is_own        ? &credential_of(call)->own
                                               : &gate->allowances;
@@ -373,7 +374,7 @@ void model_answered(int number, const struct answer *answer)
         adaptive_accept(&gate->adaptive, call->call.serial, count_slots(gate),
                         gate->policy.max_requests);
     end(call, answer);
-    if (answer->count)
+    if (answer->count || (answer->status == 200 && credential_of(call)->bucket.first))
         hear(call, answer);
     if (answer->is_refusal && gate->policy.max_pause &&
         (answer->wait || (answer->status == 429 && !gate->policy.adaptive)))

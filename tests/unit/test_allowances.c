@@ -137,6 +137,47 @@ static void a_zero_that_the_origin_does_not_mean_is_soon_ignored(void **state UN
     }
 }
 
+/* One call that may have to wait. Returns how many seconds it did. */
+static int wait_and_exchange(struct answer answer)
+{
+    int seconds = 0;
+    for (bool runs = ask(ALICE, CORE) == SUBMISSION_STARTED; !runs; seconds++) {
+        pass(SECOND);
+        runs = next_admitted() >= 0;
+    }
+    conclude(rig.submitted - 1, answer);
+    return seconds;
+}
+
+static void a_zero_that_never_changes_holds_calls_only_at_first(void **state UNUSED)
+{
+    const struct answer zero = window("", 100, 0, 3600 * SECOND);
+    const int waits[] = {0, 60, 0, 0, 0, 60, 60, 0, 0};
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        assert_int_equal(wait_and_exchange(i == 4 ? refusal(zero, 3600 * SECOND) : zero), waits[i]);
+}
+
+static void a_zero_that_overlapping_calls_all_hear_is_believed(void **state UNUSED)
+{
+    exchange(ALICE, CORE, window("", 10, 5, 30 * SECOND));
+    for (int i = 0; i < 5; i++)
+        ask(ALICE, CORE);
+    pass(MILLISECOND);
+    for (int i = 1; i <= 5; i++)
+        conclude(i, window("", 10, 0, 30 * SECOND));
+    assert_int_equal(ask(ALICE, CORE), SUBMISSION_QUEUED);
+}
+
+static void a_reset_in_milliseconds_is_found_out(void **state UNUSED)
+{
+    const int waits[] = {0, 0, 60, 0, 2, 0, 2};
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        struct answer answer = window("", 2, i % 2 == 0, 2000 * SECOND);
+        answer.announced[0].is_bare = true;
+        assert_int_equal(wait_and_exchange(answer), waits[i]);
+    }
+}
+
 static struct answer tokens(double left)
 {
     struct answer answer = window("", 1000, left, (nanos)(1000 - left) * 10 * MILLISECOND);
@@ -297,6 +338,9 @@ int main(void)
         RIG_TEST(a_route_with_several_sizes_is_held_only_while_all_are_spent),
         RIG_TEST(after_max_pause_one_call_goes_to_see),
         RIG_TEST(a_zero_that_the_origin_does_not_mean_is_soon_ignored),
+        RIG_TEST(a_zero_that_never_changes_holds_calls_only_at_first),
+        RIG_TEST(a_zero_that_overlapping_calls_all_hear_is_believed),
+        RIG_TEST(a_reset_in_milliseconds_is_found_out),
         RIG_TEST(a_call_that_costs_more_than_there_is_goes_alone_and_is_not_overtaken),
         RIG_TEST(a_second_refusal_pauses_the_next_wider_scope),
         RIG_TEST(a_refusal_without_a_wait_pauses_ever_longer),
