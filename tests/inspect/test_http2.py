@@ -115,6 +115,7 @@ def test_each_stream_is_a_call_and_they_start_in_order(route, connect):
     client = connect(origin)
     streams = [client.request("GET", f"/{number}") for number in range(40)]
     route.proxy.wait_status(running=5, queued=35)
+    origin.wait_held(5)
     for started in range(6, 41):
         origin.release()
         wait_until(lambda: len(origin.requests) == started, "the next request")
