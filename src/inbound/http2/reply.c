@@ -165,15 +165,13 @@ void http2_reply_advance(struct http2_stream *stream)
     if (stream->outlet == OUTLET_AWAITS_UPLOAD && stream->intake != INTAKE_BODY)
         stream->outlet = OUTLET_READY;
 
-    if (stream->outlet == OUTLET_AWAITS_UPLOAD) {
+    if (stream->outlet == OUTLET_AWAITS_UPLOAD || stream->outlet == OUTLET_DELIVERED) {
         http2_stream_linger(stream);
     } else if (stream->outlet == OUTLET_READY && may_send_head(request)) {
         stream->outlet = OUTLET_SENDS;
         submit_head(stream, request->response);
     } else if (stream->outlet == OUTLET_SENDS) {
         nghttp2_session_resume_data(session, stream->id);
-    } else if (stream->outlet == OUTLET_DELIVERED) {
-        http2_stream_linger(stream);
     }
 }
 

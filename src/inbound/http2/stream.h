@@ -39,7 +39,7 @@ struct http2_stream {
     } intake;
     enum {
         OUTLET_NONE,
-        OUTLET_AWAITS_UPLOAD,
+        OUTLET_AWAITS_UPLOAD, /* the client is to finish sending before it sees the response */
         OUTLET_READY,
         OUTLET_SENDS,
         OUTLET_DELIVERED,
