@@ -4,7 +4,10 @@
 #include <string.h>
 
 enum {
-    MOST_SPARE = 64
+    MOST_SPARE = 64,
+    /* libcurl allocates one for each upload. The larger takes a whole backlog in one write. */
+    SMALL_SEND_SIZE = 64 * KIB,
+    LARGE_SEND_SIZE = 2 * UPLOAD_BACKLOG,
 };
 
 static void destroy(struct http1 *http1)
@@ -208,6 +211,9 @@ static bool set_request(struct http1 *http1, const struct outgoing *outgoing)
     if (http1->heads.answers_head) {
         curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     } else if (head->framing != FRAMING_NONE) {
+        bool is_small = head->framing == FRAMING_SIZED && head->length <= SMALL_SEND_SIZE;
+        curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE,
+                         (long)(is_small ? SMALL_SEND_SIZE : LARGE_SEND_SIZE));
         curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
         curl_easy_setopt(easy, CURLOPT_INFILESIZE_LARGE,
                          head->framing == FRAMING_SIZED ? (curl_off_t)head->length : -1);

@@ -3,7 +3,6 @@
 enum {
     /* libcurl allocates this, and a byte, for each request. Past 128 KiB mimalloc is slower. */
     RECEIVE_SIZE = 128 * 1024 - 64,
-    UPLOAD_SEND_SIZE = 128 * 1024,
 };
 
 static void note_pause(struct http1 *http1, int direction)
@@ -109,7 +108,6 @@ void http1_set_up_flow(struct http1 *http1)
 
     CURL *easy = http1->attempt.easy;
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_SIZE);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_SEND_SIZE);
     curl_easy_setopt(easy, CURLOPT_HTTP_CONTENT_DECODING, 0L);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, http1);
