@@ -52,6 +52,9 @@ struct allowance_kind {
     void (*set_max_pause)(struct allowance *allowance, nanos max_pause, nanos now);
 };
 
+/* How differently the members of a fleet may date one moment. */
+#define CLOCK_TOLERANCE (50 * MILLISECOND)
+
 /* Far enough from overflow that a few can be added. */
 #define LONGEST_SPAN (NEVER / 8)
 

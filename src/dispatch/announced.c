@@ -26,6 +26,7 @@ struct announced {
     struct allowance base;
     nanos patience;
     nanos tried_at;
+    nanos lag; /* by which the end of a window may be dated too early */
     double usual_size;
     struct load own;
     struct load *others; /* in the fleet */
@@ -62,9 +63,10 @@ static struct verdict check(const struct allowance *allowance, const struct call
     double weight = weigh(announced, 1, size_of(call)).weight;
     nanos opens_at = 0;
     for (unsigned i = 0; i < announced->meter_count; i++) {
-        nanos own =
-            meter_opens_at(&announced->meters[i], weight, pending, announced->tried_at, now);
-        opens_at = MAX(opens_at, own);
+        const struct meter *meter = &announced->meters[i];
+        nanos lag = meter->is_steady ? 0 : announced->lag;
+        nanos own = meter_opens_at(meter, weight, pending, announced->tried_at, now - lag);
+        opens_at = MAX(opens_at, MIN(own, NEVER - lag) + lag);
     }
     for (unsigned i = 0; i < announced->other_count; i++)
         if (announced->others[i].calls && announced->others[i].expires_at > now)
@@ -250,8 +252,10 @@ static void merge(struct allowance *allowance, json_t *saved, const struct prove
         if (meter)
             meter_merge(meter, &other, from->now);
     }
-    if (from->member)
+    if (from->member) {
         note_load(announced, load, from->now);
+        announced->lag = CLOCK_TOLERANCE;
+    }
 }
 
 static void destroy(struct allowance *allowance)

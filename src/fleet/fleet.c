@@ -8,8 +8,6 @@
 #include <uthash.h>
 
 #define LONGEST_FAREWELL (250 * MILLISECOND)
-/* A time that passes from member to member comes back unchanged only while their shifts stand. */
-#define CLOCK_TOLERANCE (50 * MILLISECOND)
 
 enum {
     RENEWALS_PER_LEASE = 3
@@ -272,6 +270,7 @@ static bool on_renewed(struct link_request *request, const redisReply *reply)
     for (struct account *account = fleet->accounts; account; account = account->hh.next)
         account->has_lost |= is_new_epoch;
     fleet->ledger.epoch = roster->epoch;
+    /* A time that passes from member to member comes back unchanged only while shifts stand. */
     if (llabs(roster->shift - fleet->ledger.shift) > CLOCK_TOLERANCE)
         fleet->ledger.shift = roster->shift;
     if (is_new_epoch || fleet->must_renew)

@@ -293,6 +293,21 @@ static void a_flood_of_credentials_is_bounded_and_spares_the_one_that_owes_most(
     assert_int_equal(ask(ALICE, CORE), SUBMISSION_QUEUED);
 }
 
+static void a_window_that_another_member_dated_is_not_entered_early(void **state UNUSED)
+{
+    exchange(ALICE, CORE, window("", 10, 0, SECOND));
+    struct allowances own = {0};
+    json_t *saved =
+        allowances_save(&rig.dispatcher.hosts.credentials.by_key->buckets->allowances, 0);
+    nanos now = rig.dispatcher.now;
+    allowances_merge(&own, saved, &(struct provenance){now, 10 * MILLISECOND, .member = 1});
+    allowances_set_max_pause(&own, 60 * SECOND, now);
+    assert_in_range(allowances_check(&own, &(struct call){0}, now).until, now + SECOND,
+                    now + SECOND + CLOCK_TOLERANCE);
+    json_decref(saved);
+    allowances_clear(&own);
+}
+
 /* Two logs take turns, as two daemons do, and hear of each other's starts only through records. */
 static void check_quota(struct quota_rule rule, unsigned seed)
 {
@@ -349,6 +364,7 @@ int main(void)
         RIG_TEST(a_call_that_connects_slowly_delays_the_next),
         RIG_TEST(a_call_that_has_waited_elsewhere_keeps_its_place),
         RIG_TEST(a_flood_of_credentials_is_bounded_and_spares_the_one_that_owes_most),
+        RIG_TEST(a_window_that_another_member_dated_is_not_entered_early),
         RIG_TEST(no_span_holds_more_than_the_quota_and_little_time_is_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
