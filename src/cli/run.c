@@ -9,11 +9,18 @@
 #include "service/publication.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* For what the command sent just before it ended. */
 #define LAST_CALLS (250 * MILLISECOND)
+
+enum {
+    SCRIPT_WORDS = 3, /* as in "sh -e build.sh" */
+    LARGEST_SCRIPT = 64 * KIB,
+};
 
 struct run {
     const struct invocation *invocation;
@@ -63,14 +70,31 @@ static bool restricts_node(const char *options)
     return false;
 }
 
-/* The script learns the port from its name. */
+/* Whether the word names a script that starts Node in that way. */
+static bool script_restricts_node(const char *word)
+{
+    struct stat status;
+    struct buffer text = {0};
+    bool restricts = false;
+    if (stat(word, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SCRIPT &&
+        ((status.st_mode & S_IXUSR) || fnmatch("*.sh", word, 0) == 0) &&
+        !text_file_read(word, &text))
+        for (char *rest = buffer_data(&text), *line = NULL; (line = strsep(&rest, "\n"));)
+            restricts |= restricts_node(strstr(line, "node ") ?: "");
+    buffer_free(&text);
+    return restricts;
+}
+
+/* The preload learns the port from its name. */
 static void preload_node(struct run *run, struct changes *changes)
 {
     static const unsigned char script[] = {
 #include "src/cli/node_preload.js.inc"
     };
-    for (char **word = run->invocation->operands; *word; word++)
-        if (restricts_node(*word) || restricts_node(getenv("NODE_OPTIONS") ?: ""))
+    char **words = run->invocation->operands;
+    for (size_t i = 0; words[i]; i++)
+        if (restricts_node(words[i]) || restricts_node(getenv("NODE_OPTIONS") ?: "") ||
+            (i < SCRIPT_WORDS && script_restricts_node(words[i])))
             return;
 
     struct client_file file = {0};

@@ -139,10 +139,12 @@ def test_a_project_counts_for_one_command_of_its_owner(new_user, own_ca, owner):
     user = new_user()
     (user.directory / ".git").mkdir()
     (user.directory / ".git/config").write_text(f"[http]\nsslCAInfo = {own_ca.file}\n")
-    if owner == "another" and subprocess.run(["chown", "65534", user.directory / ".git"]).returncode:
+    give_away = ["chown", "65534", user.directory / ".git"]
+    if owner == "another" and subprocess.run(give_away).returncode != 0:
         pytest.skip("only root can give a file away")
     roots = user.run("sh", "-c", 'cat "$GIT_SSL_CAINFO"').stdout
-    assert (own_ca.file.read_text() in roots) == (owner == "the user" and not hasattr(user, "daemon"))
+    counts = owner == "the user" and not hasattr(user, "daemon")
+    assert (own_ca.file.read_text() in roots) == counts
 
 
 def test_the_password_of_a_private_java_store_cannot_be_guessed_at(new_user, own_ca, tmp_path):

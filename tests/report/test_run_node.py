@@ -111,10 +111,13 @@ def restricted():
     return f"node {flag} -p 6*7"
 
 
-@pytest.mark.parametrize("way", ["directly", "by a shell", "by npm"])
+@pytest.mark.parametrize("way", ["directly", "by a shell", "by a script", "by npm"])
 def test_a_program_that_may_read_no_files_still_runs(cli, restricted, tmp_path, way):
     (tmp_path / "package.json").write_text(json.dumps({"scripts": {"test": restricted}}))
+    (tmp_path / "script").write_text(f"#!/bin/sh\n{restricted}\n")
+    (tmp_path / "script").chmod(0o755)
     command = {"directly": restricted.split(), "by a shell": ["sh", "-c", restricted],
+               "by a script": ["./script"],
                "by npm": ["npm", "--silent", "--no-update-notifier", "test"]}[way]
     assert cli("run", *command, cwd=tmp_path).stdout == "42\n"
 
