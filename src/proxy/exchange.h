@@ -30,6 +30,11 @@ struct exchange {
     bool has_target;  /* the head is valid and names an origin */
     bool is_reported; /* not so a page, nor a CONNECT that has become a tunnel */
     bool will_retry;
+    enum {
+        EXPECTATION_PASSED_ON,
+        EXPECTATION_FAILED, /* the origin has answered 417 */
+        EXPECTATION_LEFT_OUT,
+    } expectation;
     unsigned retries;
     unsigned status; /* 0 until the client has been given a final head */
     enum outcome outcome;

@@ -75,9 +75,23 @@ static bool skip_refusal(const struct exchange *exchange, struct response *respo
            fault_set(fault, OUTCOME_CANCELLED, "the request will be sent again");
 }
 
+/* A client could not do so itself: its connection closes, or it has had the proxy's 100. */
+static bool may_repeat_without_expectation(const struct exchange *exchange)
+{
+    const struct request_head *head = request_head(exchange->request);
+    return head->expects_continue && exchange->expectation == EXPECTATION_PASSED_ON &&
+           (exchange->body ? kept_body_is_whole(exchange->body)
+                           : head->framing != FRAMING_CHUNKED && exchange->bytes_up == 0);
+}
+
 static bool on_head(void *owner, struct response *response, struct fault *fault)
 {
     struct exchange *exchange = owner;
+    if (response->status == 417 && may_repeat_without_expectation(exchange)) {
+        exchange->expectation = EXPECTATION_FAILED;
+        free(response);
+        return fault_set(fault, OUTCOME_CANCELLED, "the request will be sent again");
+    }
     if (response->status >= 200 || response->status == 101) {
         struct answer answer;
         limit_fields_read(response, 0, &answer);
@@ -119,11 +133,16 @@ static void on_room(void *owner)
         request_read_body(exchange->request);
 }
 
+static void send_request(void *owner, const struct fault *fault);
+
 static void on_end(void *owner, const struct fault *fault, const struct fields *trailers)
 {
     struct exchange *exchange = owner;
     exchange->transfer = NULL;
-    if (exchange->will_retry) {
+    if (exchange->expectation == EXPECTATION_FAILED) {
+        exchange->expectation = EXPECTATION_LEFT_OUT;
+        send_request(exchange, NULL);
+    } else if (exchange->will_retry) {
         exchange->will_retry = false;
         ticket_retry(&exchange->ticket, ++exchange->retries);
     } else if (fault) {
@@ -194,6 +213,8 @@ static bool place_order(struct exchange *exchange)
     struct buffer hops = {0};
     const char *via = via_chain(&fields.list, head->is_http_1_0, &hops);
     request_fields_forward(&fields, head, own_hop(exchange, head->is_http_1_0));
+    if (exchange->expectation == EXPECTATION_LEFT_OUT)
+        fields_drop(&fields.list, "Expect");
     if (choose_pool(session, &fields.list)) {
         struct route route = session->is_inspected
                                  ? session->inspected->route

@@ -40,15 +40,22 @@ def test_the_origins_100_is_not_passed_on_as_a_second(link):
     assert link.answer(response(201)).interim == []
 
 
-def test_a_failed_expectation_is_the_clients_to_deal_with(link):
-    link.client.request("PUT", "/", EXPECT)
+@pytest.mark.parametrize("is_patient", [True, False], ids=["waiting", "not waiting"])
+def test_an_origin_that_fails_the_expectation_is_asked_again_without_it(link, is_patient):
+    link.route.start(hosts=[] if is_patient else [{"match": "*", "retries": 1}])
+    link.client.request("PUT", "/", EXPECT).send("" if is_patient else "content")
     link.upstream.read_head()
+    link.upstream.send(response(417)).wait_closed()
+    del link.upstream
+    head = link.upstream.read_head()
+    assert link.client.read_head().status == 100
+    link.client.send("content" if is_patient else "")
+    assert (link.upstream.read_body(head).body, head.get("Expect")) == (b"content", None)
     assert link.answer(response(417)).status == 417
-    assert (link.upstream.wait_closed(), link.origin.connections) == (b"", 1)
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("status", [307, 401, 417])
+@pytest.mark.parametrize("status", [307, 401])
 def test_an_upload_that_the_origin_refuses_on_its_head_is_not_invited(route, status):
     def refuse(wire):
         wire.read_head()
