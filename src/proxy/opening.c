@@ -49,7 +49,7 @@ struct opening {
     struct proxy *proxy;
     enum stage stage;
     struct task step;
-    ev_timer silence, deadline;
+    ev_timer silence, deadline, slow_dial;
     struct idler idler;
     const struct program *program; /* NULL unless it is a known one */
     bool is_automatic;             /* it may be inspected, though nobody has asked for that */
@@ -106,6 +106,7 @@ static void set_stage(struct opening *opening, enum stage stage)
     loop_watch(proxy->loop, &opening->origin_watcher, 0);
     ev_timer_stop(proxy->loop->ev, &opening->silence);
     ev_timer_stop(proxy->loop->ev, &opening->deadline);
+    ev_timer_stop(proxy->loop->ev, &opening->slow_dial);
     if (stage == LISTENING)
         loop_set_timer(proxy->loop, &opening->silence, SILENCE);
     if (awaits_client && (proxy->draining || stage == SHAKING_HANDS))
@@ -182,7 +183,7 @@ static void fail(struct opening *opening, const struct fault *fault)
 
 static const struct fault client_left = {OUTCOME_CLIENT_LEFT, ""};
 
-/* Not during a mere dial, which is short. */
+/* Not during a dial, unless that is slow. */
 static void hear_client(struct opening *opening)
 {
     bool has_room = !opening->has_stopped_sending && buffer_size(&opening->said) <= LARGEST_SAYING;
@@ -191,10 +192,22 @@ static void hear_client(struct opening *opening)
 
 /* The origin. */
 
+/* A look-up or an origin that stalls must not keep descriptors from others. */
+static void on_slow_dial(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
+{
+    struct opening *opening = CONTAINER_OF(timer, struct opening, slow_dial);
+    if (!opening->dial)
+        return;
+    hear_client(opening);
+    idler_set(&opening->proxy->idlers, &opening->idler, true);
+}
+
 static void on_dialled(void *owner, struct stream *stream, const struct fault *fault)
 {
     struct opening *opening = owner;
     opening->dial = NULL;
+    if (opening->stage != LISTENING)
+        idler_set(&opening->proxy->idlers, &opening->idler, false);
     if (stream) {
         opening->origin = *stream;
         ev_io_set(&opening->origin_watcher, stream->fd, 0);
@@ -212,6 +225,7 @@ static void on_dialled(void *owner, struct stream *stream, const struct fault *f
 static void start_dial(struct ticket *ticket)
 {
     struct opening *opening = CONTAINER_OF(ticket, struct permit, ticket)->holder;
+    loop_set_timer(loop_of(opening), &opening->slow_dial, SHORTEST_IDLENESS);
     opening->dial =
         dial_start(opening->proxy->upstream, &opening->route, opening->via, on_dialled, opening);
     if (!opening->dial)
@@ -478,7 +492,11 @@ static void on_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events U
 
 static void make_way(struct idler *idler)
 {
-    destroy(CONTAINER_OF(idler, struct opening, idler));
+    struct opening *opening = CONTAINER_OF(idler, struct opening, idler);
+    if (opening->dial && opening->stage != LISTENING)
+        fail(opening, &fault_no_descriptors);
+    else
+        destroy(opening);
 }
 
 static void drain(struct tenant *tenant)
@@ -558,6 +576,7 @@ void opening_begin(struct proxy *proxy, const struct connect_request *request,
     ev_io_init(&opening->client_watcher, on_client_speaks, client->fd, 0);
     ev_init(&opening->origin_watcher, on_origin_speaks);
     ev_init(&opening->silence, on_silence);
+    ev_init(&opening->slow_dial, on_slow_dial);
     ev_init(&opening->deadline, on_deadline);
     tenant_enter(proxy, &opening->tenant);
     descriptors_count(2);

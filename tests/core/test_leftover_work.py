@@ -1,5 +1,6 @@
 """Work that outlives its call is bounded, and locks nobody out."""
 
+import select
 import socket
 import subprocess
 
@@ -22,8 +23,8 @@ def test_stalled_look_ups_take_few_threads_and_delay_no_other(headgate, http_ori
     proxy = headgate(wrapper=USUAL_LIMIT, workers=1)
     origin = http_origin(name="sound.test")
     network.set_name("missing.test")
-    for batch in range(30):
-        names = [f"stalled{batch}-{number}.test" for number in range(20)]
+    for batch in range(15):
+        names = [f"stalled{batch}-{number}.test" for number in range(40)]
         for name in names:
             network.stall(name)
         wires = [call(proxy, method, f"{name}:80") for name in names]
@@ -35,6 +36,18 @@ def test_stalled_look_ups_take_few_threads_and_delay_no_other(headgate, http_ori
     assert proxy.threads() < 64 + 8 and proxy.descriptors() < 64 + 40
     assert call(proxy, method, origin.authority).read_response(method).status == 200
     call(proxy, method, "missing.test:80").read_response(method).assert_error(502, "dns_error")
+
+
+@BOTH_WAYS
+def test_tunnels_that_wait_for_their_look_ups_lock_nobody_out(headgate, http_origin, network, method):
+    proxy, origin = headgate(wrapper=USUAL_LIMIT, workers=1), http_origin(name="sound.test")
+    for number in range(500):
+        network.stall(name := f"stalled{number}.test")
+        wire = call(proxy, "CONNECT", f"{name}:80")
+        wait_until(lambda: name in network.queries or select.select([wire.socket], [], [], 0)[0],
+                   "a look-up or a refusal")
+    wait_until(lambda: call(proxy, method, origin.authority).read_response(method).status == 200,
+               "room", timeout=3)
 
 
 def test_a_name_server_that_answers_late_is_heard_while_the_threads_are_busy(headgate, http_origin,
