@@ -20,9 +20,8 @@ struct admission {
     struct dispatcher dispatcher;
     struct config *config;
     unsigned queue_cap;
-    struct task *on_busy, *on_idle, *on_claim_change, *on_record_change;
-    bool had_unsaved;
-    bool was_busy;
+    struct task *watchers[WATCH_COUNT];
+    bool was_busy, had_unsaved;
     nanos timer_at;
 };
 
@@ -65,6 +64,12 @@ struct dispatcher *admission_lock(struct admission *admission)
     return &admission->dispatcher;
 }
 
+static void post_if(struct admission *admission, bool has_happened, enum watch watch)
+{
+    if (has_happened && admission->watchers[watch])
+        loop_post(admission->loop, admission->watchers[watch]);
+}
+
 void admission_unlock(struct admission *admission)
 {
     for (struct call *call; (call = dispatcher_take_admitted(&admission->dispatcher));)
@@ -78,18 +83,13 @@ void admission_unlock(struct admission *admission)
         admission->timer_at = deadline;
     }
 
-    bool busy = !totals_are_idle(&admission->dispatcher.totals);
-    struct task *watcher = busy ? admission->on_busy : admission->on_idle;
-    if (watcher && busy != admission->was_busy)
-        loop_post(admission->loop, watcher);
-    admission->was_busy = busy;
-
-    if (admission->dispatcher.hosts.changed && admission->on_claim_change)
-        loop_post(admission->loop, admission->on_claim_change);
-    if (admission->dispatcher.hosts.unsaved && !admission->had_unsaved &&
-        admission->on_record_change)
-        loop_post(admission->loop, admission->on_record_change);
-    admission->had_unsaved = admission->dispatcher.hosts.unsaved;
+    const struct hosts *hosts = &admission->dispatcher.hosts;
+    bool is_busy = !totals_are_idle(&admission->dispatcher.totals);
+    post_if(admission, is_busy != admission->was_busy, is_busy ? WATCH_BUSY : WATCH_IDLE);
+    post_if(admission, hosts->changed, WATCH_CLAIMS);
+    post_if(admission, hosts->unsaved && !admission->had_unsaved, WATCH_RECORDS);
+    admission->was_busy = is_busy;
+    admission->had_unsaved = hosts->unsaved;
     pthread_mutex_unlock(&admission->lock);
 }
 
@@ -168,11 +168,10 @@ void admission_cap_queue(struct admission *admission, unsigned most)
     admission_unlock(admission);
 }
 
-void admission_watch(struct admission *admission, struct task *on_busy, struct task *on_idle)
+void admission_watch(struct admission *admission, enum watch watch, struct task *task)
 {
     admission_lock(admission);
-    admission->on_busy = on_busy;
-    admission->on_idle = on_idle;
+    admission->watchers[watch] = task;
     admission_unlock(admission);
 }
 
@@ -258,18 +257,4 @@ struct snapshot *admission_snapshot(struct admission *admission, bool with_calls
             return NULL;
         explicit_bzero(block, size);
     }
-}
-
-void admission_watch_claims(struct admission *admission, struct task *on_change)
-{
-    admission_lock(admission);
-    admission->on_claim_change = on_change;
-    admission_unlock(admission);
-}
-
-void admission_watch_records(struct admission *admission, struct task *on_change)
-{
-    admission_lock(admission);
-    admission->on_record_change = on_change;
-    admission_unlock(admission);
 }

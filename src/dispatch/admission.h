@@ -15,9 +15,16 @@ struct dispatcher;
 struct admission *admission_new(struct loop *loop, struct config *config);
 void admission_free(struct admission *admission);
 
-/* Posts these to the main loop at each change from idle to busy and back. Either may be NULL, as
- * both are at first; with one client, watching costs a wake-up for every call. */
-void admission_watch(struct admission *admission, struct task *on_busy, struct task *on_idle);
+enum watch {
+    WATCH_BUSY, /* a change from idle; with one client, this costs a wake-up for every call */
+    WATCH_IDLE,
+    WATCH_CLAIMS,  /* dispatcher_take_changed has something */
+    WATCH_RECORDS, /* there comes to be an unsaved gate */
+    WATCH_COUNT,
+};
+
+/* Posts the task to the main loop whenever that happens. NULL, as at first, posts none. */
+void admission_watch(struct admission *admission, enum watch watch, struct task *task);
 
 /* Applies new settings to every host. */
 void admission_configure(struct admission *admission, struct config *config);
@@ -43,11 +50,5 @@ void inbox_withdraw(struct call *call);
 
 struct totals admission_totals(struct admission *admission);
 
-/* NULL for lack of memory. */
+/* One block, to be freed. NULL for lack of memory. */
 struct snapshot *admission_snapshot(struct admission *admission, bool with_calls);
-
-/* Posts this, unless NULL, to the main loop whenever dispatcher_take_changed has something. */
-void admission_watch_claims(struct admission *admission, struct task *on_change);
-
-/* Likewise, when there comes to be an unsaved gate. */
-void admission_watch_records(struct admission *admission, struct task *on_change);

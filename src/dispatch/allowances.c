@@ -1,10 +1,5 @@
 #include "dispatch/allowances.h"
 
-#include "dispatch/announced.h"
-#include "dispatch/pause.h"
-#include "dispatch/quota.h"
-#include "dispatch/rate.h"
-
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -90,28 +85,18 @@ struct verdict allowances_check(const struct allowances *list, const struct call
     return verdict;
 }
 
-bool allowances_start(struct allowances *list, struct call *call, nanos now)
+bool allowances_tell(struct allowances *list, enum call_event event, struct call *call,
+                     const struct answer *answer, nanos now)
 {
     bool changed = false;
-    for (struct allowance *each = list->first; each; each = each->next)
-        changed |= each->kind->start(each, call, now);
-    return changed;
-}
-
-bool allowances_send(struct allowances *list, const struct call *call, nanos now)
-{
-    bool changed = false;
-    for (struct allowance *each = list->first; each; each = each->next)
-        changed |= each->kind->send && each->kind->send(each, call, now);
-    return changed;
-}
-
-bool allowances_end(struct allowances *list, const struct call *call, const struct answer *answer,
-                    nanos now)
-{
-    bool changed = false;
-    for (struct allowance *each = list->first; each; each = each->next)
-        changed |= each->kind->end && each->kind->end(each, call, answer, now);
+    for (struct allowance *each = list->first; each; each = each->next) {
+        if (event == CALL_STARTS)
+            changed |= each->kind->start(each, call, now);
+        else if (event == CALL_LEAVES && each->kind->send)
+            changed |= each->kind->send(each, call, now);
+        else if (event == CALL_ENDS && each->kind->end)
+            changed |= each->kind->end(each, call, answer, now);
+    }
     return changed;
 }
 

@@ -1,4 +1,6 @@
-#include "dispatch/announced.h"
+/* The quotas that an origin announces for one bucket, less the calls that it has not yet counted.
+ */
+#include "dispatch/allowances.h"
 
 #include "dispatch/meter.h"
 
@@ -24,7 +26,7 @@ struct load {
 
 struct announced {
     struct allowance base;
-    nanos patience;
+    nanos max_pause;
     nanos tried_at;
     nanos lag; /* by which the end of a window may be dated too early */
     double usual_size;
@@ -71,7 +73,7 @@ static struct verdict check(const struct allowance *allowance, const struct call
     for (unsigned i = 0; i < announced->other_count; i++)
         if (announced->others[i].calls && announced->others[i].expires_at > now)
             opens_at = MIN(opens_at, announced->others[i].expires_at);
-    return hold_until(HOLD_ANNOUNCED, MIN(opens_at, announced->tried_at + announced->patience),
+    return hold_until(HOLD_ANNOUNCED, MIN(opens_at, announced->tried_at + announced->max_pause),
                       now);
 }
 
@@ -84,12 +86,6 @@ static bool start(struct allowance *allowance, struct call *call, nanos now)
     return true;
 }
 
-static void charge(struct announced *announced, unsigned calls, uint64_t bytes, nanos now)
-{
-    for (unsigned i = 0; i < announced->meter_count; i++)
-        meter_charge(&announced->meters[i], weigh(announced, calls, bytes), now);
-}
-
 static bool end(struct allowance *allowance, const struct call *call, const struct answer *answer,
                 nanos now)
 {
@@ -98,8 +94,8 @@ static bool end(struct allowance *allowance, const struct call *call, const stru
         return false;
     announced->own.calls--;
     announced->own.bytes -= size_of(call);
-    if (!answer)
-        charge(announced, 1, size_of(call), now);
+    for (unsigned i = 0; !answer && i < announced->meter_count; i++)
+        meter_charge(&announced->meters[i], weigh(announced, 1, size_of(call)), now);
     return true;
 }
 
@@ -148,7 +144,7 @@ nanos announced_hear(struct allowance *allowance, const struct call *call,
         meter_hear(meter, &answer->announced[i], answer, call, now);
         if (had_some && meter->left < 1 && !meter->is_steady && meter->full_at != NEVER &&
             meter->doubts < DOUBTS_TO_IGNORE)
-            spent_for = MAX(spent_for, MIN(meter->full_at - now, announced->patience));
+            spent_for = MAX(spent_for, MIN(meter->full_at - now, announced->max_pause));
     }
     return spent_for;
 }
@@ -168,7 +164,7 @@ bool announced_is_not(const struct allowance *allowance, const struct call *call
 static void set_max_pause(struct allowance *allowance, nanos max_pause, nanos now)
 {
     struct announced *announced = (struct announced *)allowance;
-    announced->patience = max_pause;
+    announced->max_pause = max_pause;
     announced->tried_at = MIN(announced->tried_at, now);
 }
 

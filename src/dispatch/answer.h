@@ -17,6 +17,13 @@ enum unit {
     UNIT_COUNT,
 };
 
+/* What a pause holds. */
+enum pause_scope {
+    PAUSE_HOST,
+    PAUSE_CREDENTIAL,
+    PAUSE_BUCKET,
+};
+
 /* One quota, as a response states it. */
 struct announcement {
     uint32_t id; /* tells it from the others in the same response */

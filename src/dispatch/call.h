@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/heap.h"
 
+#include <uthash.h>
+
 enum call_kind {
     CALL_REQUEST,    /* a request that the proxy can see */
     CALL_TURN,       /* one request and its answer in a tunnel, as far as can be told */
@@ -27,6 +29,15 @@ enum call_place {
     PLACE_DELAY,  /* queued, waiting out the delay before a retry */
     PLACE_INBOX,  /* running, and its owner has yet to hear of it */
 };
+
+/* The hash of what `hash` stands for, followed by these bytes. Routes and buckets are stored under
+ * these, so the function must not change. */
+static inline uint32_t hash_more(uint32_t hash, const void *bytes, size_t size)
+{
+    unsigned more;
+    HASH_FNV(bytes, size, more);
+    return hash * 31 + more;
+}
 
 /* What a call asks for. */
 struct ask {

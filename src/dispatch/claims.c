@@ -1,7 +1,6 @@
 #include "dispatch/claims.h"
 
 #include "dispatch/promotion.h"
-#include "dispatch/quota.h"
 #include "dispatch/records.h"
 
 bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *name)
@@ -9,7 +8,7 @@ bool dispatcher_take_changed(struct dispatcher *dispatcher, struct gate_name *na
     if (!dispatcher->hosts.changed)
         return false;
     struct gate *gate = CONTAINER_OF(dispatcher->hosts.changed, struct gate, changed);
-    hosts_mark_changed(&dispatcher->hosts, gate, false);
+    gate_mark(&dispatcher->hosts.changed, &gate->changed, false);
     *name = (struct gate_name){.is_group = gate->is_group};
     memcpy(name->text, gate->name, strnlen(gate->name, sizeof name->text - 1));
     return true;
@@ -45,7 +44,7 @@ struct claim dispatcher_claim(struct dispatcher *dispatcher, const struct gate_n
     claim.takes_turns = gate->per_credential || allowances_find(&gate->allowances, &quota_kind);
     claim.has_news = records_have_news(gate, NEWS_FOR_FLEET);
     dispatcher_place(dispatcher, gate);
-    hosts_mark_changed(&dispatcher->hosts, gate, false);
+    gate_mark(&dispatcher->hosts.changed, &gate->changed, false);
     dispatcher_advance(dispatcher);
     return claim;
 }

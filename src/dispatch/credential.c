@@ -1,8 +1,5 @@
 #include "dispatch/credential.h"
 
-#include "dispatch/announced.h"
-#include "dispatch/hash.h"
-
 #include <utlist.h>
 
 /* A bucket that a route has not shown for this long, while it showed others, is no longer its. */

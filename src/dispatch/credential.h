@@ -5,7 +5,6 @@
 #pragma once
 
 #include "dispatch/allowances.h"
-#include "dispatch/pause.h"
 #include "dispatch/ranking.h"
 
 #include <uthash.h>

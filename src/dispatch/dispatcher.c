@@ -41,10 +41,10 @@ static int64_t next_serial(struct dispatcher *dispatcher)
 static void end_drawing(struct dispatcher *dispatcher, struct call *call,
                         const struct answer *answer)
 {
-    bool had_drawn = call->has_drawn;
+    if (!call->has_drawn)
+        return;
     drawing_end(dispatcher, call, answer);
-    if (had_drawn && call->credential)
-        parking_review(dispatcher, call->credential);
+    parking_review(dispatcher, call->credential);
 }
 
 static void set_state(struct dispatcher *dispatcher, struct call *call, enum call_state state)
@@ -108,7 +108,7 @@ void dispatcher_place(struct dispatcher *dispatcher, struct gate *gate)
 {
     parking_sort(dispatcher, gate);
     if (gate->share)
-        hosts_mark_changed(&dispatcher->hosts, gate, true);
+        gate_mark(&dispatcher->hosts.changed, &gate->changed, true);
     struct verdict verdict = gate_verdict(gate, dispatcher->now);
     if (gate->waiting && verdict.hold == HOLD_NONE) {
         unsigned rank = gate_choose(gate).rank;
@@ -302,8 +302,7 @@ void dispatcher_finish(struct dispatcher *dispatcher, struct call *call, enum ou
 void dispatcher_sent(struct dispatcher *dispatcher, struct call *call)
 {
     drawing_send(dispatcher, call);
-    if (call->credential)
-        parking_review(dispatcher, call->credential);
+    parking_review(dispatcher, call->credential);
     dispatcher_reconsider(dispatcher, call->host->gate);
 }
 
@@ -324,8 +323,7 @@ struct reaction dispatcher_answered(struct dispatcher *dispatcher, struct call *
         adaptive_accept(&gate->adaptive, call->serial, gate->running, gate->max_requests);
 
     struct reaction reaction = drawing_hear(dispatcher, call, answer);
-    if (call->credential)
-        parking_review(dispatcher, call->credential);
+    parking_review(dispatcher, call->credential);
     dispatcher_reconsider(dispatcher, gate);
     return reaction;
 }

@@ -43,18 +43,11 @@ enum {
     MOST_RETRY_DOUBLINGS = 7
 };
 
-/* What a pause holds. */
-enum reach {
-    REACH_HOST,
-    REACH_CREDENTIAL,
-    REACH_BUCKET,
-};
-
 /* What the dispatcher made of an answer. */
 struct reaction {
     bool may_retry;   /* it is a refusal, and the ban will be waited out */
     nanos paused_for; /* 0 unless a pause, or the wait for a spent quota, begins with it */
-    enum reach reach;
+    enum pause_scope scope;
 };
 
 /* Zero it, then configure it. */

@@ -1,8 +1,5 @@
 #include "dispatch/drawing.h"
 
-#include "dispatch/announced.h"
-#include "dispatch/pause.h"
-
 struct credential *drawing_credential(struct dispatcher *dispatcher, struct call *call, bool add)
 {
     struct gate *gate = call->host->gate;
@@ -22,33 +19,17 @@ void drawing_let_go(struct dispatcher *dispatcher, struct call *call)
     call->credential = NULL;
 }
 
-enum event {
-    START,
-    SEND,
-    END,
-};
-
-static bool tell(struct allowances *list, enum event event, struct call *call,
-                 const struct answer *answer, nanos now)
-{
-    if (!list->first)
-        return false;
-    if (event == END)
-        return allowances_end(list, call, answer, now);
-    return event == START ? allowances_start(list, call, now) : allowances_send(list, call, now);
-}
-
-static void tell_all(struct dispatcher *dispatcher, enum event event, struct call *call,
+static void tell_all(struct dispatcher *dispatcher, enum call_event event, struct call *call,
                      const struct answer *answer)
 {
     struct gate *gate = call->host->gate;
     nanos now = dispatcher->now;
-    if (tell(&gate->allowances, event, call, answer, now))
+    if (allowances_tell(&gate->allowances, event, call, answer, now))
         hosts_note_change(&dispatcher->hosts, gate, NULL, now);
     if (!call->credential)
         return;
-    bool changed = tell(&call->credential->own.allowances, event, call, answer, now);
-    changed |= call->bucket && tell(&call->bucket->allowances, event, call, answer, now);
+    bool changed = allowances_tell(&call->credential->own.allowances, event, call, answer, now);
+    changed |= call->bucket && allowances_tell(&call->bucket->allowances, event, call, answer, now);
     if (changed)
         hosts_note_change(&dispatcher->hosts, gate, call->credential, now);
 }
@@ -60,13 +41,13 @@ void drawing_start(struct dispatcher *dispatcher, struct call *call)
     call->has_drawn = true;
     call->is_timed = false;
     if (call->credential || call->host->gate->allowances.first)
-        tell_all(dispatcher, START, call, NULL);
+        tell_all(dispatcher, CALL_STARTS, call, NULL);
 }
 
 void drawing_send(struct dispatcher *dispatcher, struct call *call)
 {
     if (call->has_drawn)
-        tell_all(dispatcher, SEND, call, NULL);
+        tell_all(dispatcher, CALL_LEAVES, call, NULL);
 }
 
 void drawing_end(struct dispatcher *dispatcher, struct call *call, const struct answer *answer)
@@ -74,9 +55,8 @@ void drawing_end(struct dispatcher *dispatcher, struct call *call, const struct 
     if (!call->has_drawn)
         return;
     call->has_drawn = false;
-    if (!call->credential && !call->host->gate->allowances.first)
-        return;
-    tell_all(dispatcher, END, call, answer);
+    if (call->credential || call->host->gate->allowances.first)
+        tell_all(dispatcher, CALL_ENDS, call, answer);
     call_set_bucket(call, NULL);
 }
 
@@ -92,7 +72,8 @@ static void enlist(struct dispatcher *dispatcher, const struct call *first, stru
             call->ask.credential != first->ask.credential)
             continue;
         if (call->bucket)
-            allowances_end(&call->bucket->allowances, call, &(struct answer){0}, dispatcher->now);
+            allowances_tell(&call->bucket->allowances, CALL_ENDS, call, &(struct answer){0},
+                            dispatcher->now);
         drawing_credential(dispatcher, call, false);
         call_set_bucket(call, bucket);
         announced_kind.start(announced, call, dispatcher->now);
@@ -119,9 +100,9 @@ static struct scope *learn(struct dispatcher *dispatcher, struct call *call,
     if (is_news)
         enlist(dispatcher, call, bucket, announced);
     reaction->paused_for = announced_hear(announced, call, answer, dispatcher->now);
-    reaction->reach = *answer->bucket        ? REACH_BUCKET
-                      : call->ask.credential ? REACH_CREDENTIAL
-                                             : REACH_HOST;
+    reaction->scope = *answer->bucket        ? PAUSE_BUCKET
+                      : call->ask.credential ? PAUSE_CREDENTIAL
+                                             : PAUSE_HOST;
     hosts_note_change(&dispatcher->hosts, gate, call->credential, dispatcher->now);
     return bucket;
 }
@@ -143,21 +124,21 @@ static bool is_second(const struct last_pause *last, uint64_t of, const struct a
     return now < last->until && last->of != of && !shows_spent(answer, 0.5);
 }
 
-static enum reach reach_of(struct dispatcher *dispatcher, struct call *call,
-                           const struct scope *bucket, const struct answer *answer)
+static enum pause_scope scope_of(struct dispatcher *dispatcher, struct call *call,
+                                 const struct scope *bucket, const struct answer *answer)
 {
     /* Even calls without a credential have a quota of their own, and even a 503 can mean that. */
     bool is_spent = bucket && shows_spent(answer, 0);
     if (bucket && *answer->bucket && !answer->is_global) {
         if (!is_second(&call->credential->last_pause, bucket->id, answer, dispatcher->now))
-            return REACH_BUCKET;
+            return PAUSE_BUCKET;
     } else if (answer->status != 429 && answer->status != 403 && !is_spent) {
-        return REACH_HOST;
+        return PAUSE_HOST;
     }
     bool is_own = is_spent || (call->ask.credential &&
                                !is_second(&call->host->gate->last_pause, call->ask.credential,
                                           answer, dispatcher->now));
-    return is_own && drawing_credential(dispatcher, call, true) ? REACH_CREDENTIAL : REACH_HOST;
+    return is_own && drawing_credential(dispatcher, call, true) ? PAUSE_CREDENTIAL : PAUSE_HOST;
 }
 
 static struct reaction back_off(struct dispatcher *dispatcher, struct call *call,
@@ -169,9 +150,9 @@ static struct reaction back_off(struct dispatcher *dispatcher, struct call *call
     if (!gate->max_pause || (!answer->wait && (answer->status != 429 || gate->adapts)))
         return reaction;
 
-    reaction.reach = reach_of(dispatcher, call, bucket, answer);
-    struct allowances *list = reaction.reach == REACH_HOST     ? &gate->allowances
-                              : reaction.reach == REACH_BUCKET ? &bucket->allowances
+    reaction.scope = scope_of(dispatcher, call, bucket, answer);
+    struct allowances *list = reaction.scope == PAUSE_HOST     ? &gate->allowances
+                              : reaction.scope == PAUSE_BUCKET ? &bucket->allowances
                                                                : &call->credential->own.allowances;
     struct allowance *pause = allowances_get(list, &pause_kind);
     if (!pause)
@@ -182,12 +163,12 @@ static struct reaction back_off(struct dispatcher *dispatcher, struct call *call
     if (!length)
         return reaction;
     reaction.paused_for = pause_until(pause, now + length, now) ? length : 0;
-    if (reaction.reach == REACH_BUCKET)
+    if (reaction.scope == PAUSE_BUCKET)
         call->credential->last_pause = (struct last_pause){bucket->id, now + length};
-    else if (reaction.reach == REACH_CREDENTIAL)
+    else if (reaction.scope == PAUSE_CREDENTIAL)
         gate->last_pause = (struct last_pause){call->ask.credential, now + length};
     hosts_note_change(&dispatcher->hosts, gate,
-                      reaction.reach == REACH_HOST ? NULL : call->credential, now);
+                      reaction.scope == PAUSE_HOST ? NULL : call->credential, now);
     return reaction;
 }
 

@@ -6,7 +6,6 @@
 
 #include "dispatch/adaptive.h"
 #include "dispatch/allowances.h"
-#include "dispatch/pause.h"
 #include "dispatch/ranking.h"
 #include "dispatch/share.h"
 

@@ -15,24 +15,14 @@ void gate_move(struct gate *gate, struct heap *heap, int64_t key)
         heap_add(heap, &gate->node, key);
 }
 
-static void mark(struct gate_mark **list, struct gate_mark *link, bool is_in)
+void gate_mark(struct gate_mark **list, struct gate_mark *mark, bool is_in)
 {
-    if (is_in && !link->prev) {
-        DL_APPEND(*list, link);
-    } else if (!is_in && link->prev) {
-        DL_DELETE(*list, link);
-        link->prev = NULL;
+    if (is_in && !mark->prev) {
+        DL_APPEND(*list, mark);
+    } else if (!is_in && mark->prev) {
+        DL_DELETE(*list, mark);
+        mark->prev = NULL;
     }
-}
-
-void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed)
-{
-    mark(&hosts->changed, &gate->changed, changed);
-}
-
-void hosts_mark_unsaved(struct hosts *hosts, struct gate *gate, bool unsaved)
-{
-    mark(&hosts->unsaved, &gate->unsaved, unsaved);
 }
 
 void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential *credential,
@@ -44,7 +34,7 @@ void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential
         gate->news = NEWS_FOR_FILE | NEWS_FOR_FLEET;
     if (!gate->unsaved.prev && (credential ? credential_whole_at(credential)
                                            : allowances_whole_at(&gate->allowances)) > now + BRIEF)
-        hosts_mark_unsaved(hosts, gate, true);
+        gate_mark(&hosts->unsaved, &gate->unsaved, true);
 }
 
 void hosts_put_gate(struct hosts *hosts, struct gate *gate)
@@ -83,8 +73,8 @@ struct gate *hosts_get_gate(struct hosts *hosts, const char *name, bool is_group
 static void free_gate(struct hosts *hosts, struct gate *gate)
 {
     gate_move(gate, NULL, 0);
-    hosts_mark_changed(hosts, gate, false);
-    hosts_mark_unsaved(hosts, gate, false);
+    gate_mark(&hosts->changed, &gate->changed, false);
+    gate_mark(&hosts->unsaved, &gate->unsaved, false);
     credential_table_forget_all_of(&hosts->credentials, gate);
     allowances_clear(&gate->allowances);
     free(gate->per_credential);

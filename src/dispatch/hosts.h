@@ -74,10 +74,9 @@ void hosts_put_gate(struct hosts *hosts, struct gate *gate);
 /* After a change to a credential's allowances, or with NULL to the gate's own. */
 void hosts_note_change(struct hosts *hosts, struct gate *gate, struct credential *credential,
                        nanos now);
-void hosts_mark_unsaved(struct hosts *hosts, struct gate *gate, bool unsaved);
 
-/* Puts a gate among the changed ones, or takes it out. */
-void hosts_mark_changed(struct hosts *hosts, struct gate *gate, bool changed);
+/* Puts a gate in the list `changed` or `unsaved` by its mark of that name, or takes it out. */
+void gate_mark(struct gate_mark **list, struct gate_mark *mark, bool is_in);
 
 /* Finds or adds a host, which is then kept until hosts_put. NULL if there is no room for it. */
 struct host *hosts_get(struct hosts *hosts, const char *name, nanos now);

@@ -120,6 +120,8 @@ static void review(struct dispatcher *dispatcher, struct scope *scope)
 
 void parking_review(struct dispatcher *dispatcher, struct credential *credential)
 {
+    if (!credential)
+        return;
     review(dispatcher, &credential->own);
     for (struct scope *bucket = credential->buckets; bucket; bucket = bucket->next)
         review(dispatcher, bucket);

@@ -17,8 +17,7 @@ void parking_sort(struct dispatcher *dispatcher, struct gate *gate);
 /* Takes a call out of its line, or from where it is parked. */
 void parking_leave(struct dispatcher *dispatcher, struct call *call);
 
-/* After a change to the allowances of a credential or its buckets. Its gate is then to be placed.
- */
+/* After a change to a credential, if not NULL, or its buckets. Its gate is then to be placed. */
 void parking_review(struct dispatcher *dispatcher, struct credential *credential);
 
 /* Likewise for the first scope whose time has come. Returns its gate. */

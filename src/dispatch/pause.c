@@ -1,4 +1,9 @@
-#include "dispatch/pause.h"
+/*
+ * The pause after a refusal, and the gentle restart: calls start again in steps of 1, 2, 4 and so
+ * on. An accepted answer to one of a step's calls takes the next step, and so does a second without
+ * a refusal. A call that ends otherwise gives its place in the step to another.
+ */
+#include "dispatch/allowances.h"
 
 #define FIRST_GUESS (250 * MILLISECOND)
 /* Members of a fleet may date one pause this differently. */

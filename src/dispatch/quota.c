@@ -1,4 +1,5 @@
-#include "dispatch/quota.h"
+/* The quotas that the settings give: at most so many starts in any span of such a length. */
+#include "dispatch/allowances.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -19,7 +20,7 @@ struct lump {
 };
 
 /* The latest starts, oldest first. */
-struct log {
+struct start_log {
     struct quota_rule rule;
     struct lump *lumps;
     unsigned length, room;
@@ -30,16 +31,16 @@ struct log {
 struct quota {
     struct allowance base;
     unsigned count;
-    struct log logs[MOST_QUOTAS];
+    struct start_log logs[MOST_QUOTAS];
 };
 
 /* Requests do not all take equally long to reach the origin, so each counts a little longer. */
-static nanos life(const struct log *log)
+static nanos life(const struct start_log *log)
 {
     return log->rule.span + MIN(log->rule.span / 32, LONGEST_MARGIN);
 }
 
-static void add(struct log *log, struct lump lump)
+static void add(struct start_log *log, struct lump lump)
 {
     nanos part = log->rule.starts > PARTS ? log->rule.span / PARTS + 1 : 1;
     bool is_apart = !log->length || lump.at / part > log->lumps[log->length - 1].at / part;
@@ -57,7 +58,7 @@ static void add(struct log *log, struct lump lump)
     log->starts += lump.starts;
 }
 
-static void drop(struct log *log, unsigned place)
+static void drop(struct start_log *log, unsigned place)
 {
     log->starts -= log->lumps[place].starts;
     log->length--;
@@ -69,7 +70,7 @@ static struct verdict check(const struct allowance *allowance, const struct call
 {
     const struct quota *quota = (const struct quota *)allowance;
     nanos opens_at = 0;
-    for (const struct log *log = quota->logs; log < quota->logs + quota->count; log++) {
+    for (const struct start_log *log = quota->logs; log < quota->logs + quota->count; log++) {
         uint64_t starts = log->starts;
         for (unsigned i = 0; starts >= log->rule.starts; starts -= log->lumps[i++].starts)
             opens_at = MAX(opens_at, log->lumps[i].at + life(log));
@@ -80,7 +81,7 @@ static struct verdict check(const struct allowance *allowance, const struct call
 static bool start(struct allowance *allowance, struct call *call, nanos now)
 {
     struct quota *quota = (struct quota *)allowance;
-    for (struct log *log = quota->logs; log < quota->logs + quota->count; log++) {
+    for (struct start_log *log = quota->logs; log < quota->logs + quota->count; log++) {
         if (!log->length || now - log->lumps[log->length - 1].at > QUIET_TIME)
             log->cold_until = now + MIN(log->rule.span, SECOND);
         while (log->length && log->lumps[0].at + life(log) <= now)
@@ -98,7 +99,7 @@ static bool depart(struct allowance *allowance, const struct call *call, nanos n
     struct quota *quota = (struct quota *)allowance;
     if (now - call->since < MILLISECOND)
         return false;
-    for (struct log *log = quota->logs; log < quota->logs + quota->count; log++) {
+    for (struct start_log *log = quota->logs; log < quota->logs + quota->count; log++) {
         unsigned place = log->length;
         while (place > 0 && log->lumps[place - 1].at >= call->since)
             place--;
@@ -113,7 +114,7 @@ static bool depart(struct allowance *allowance, const struct call *call, nanos n
     return true;
 }
 
-static nanos empty_at(const struct log *log)
+static nanos empty_at(const struct start_log *log)
 {
     return log->length ? log->lumps[log->length - 1].at + life(log) : 0;
 }
@@ -131,7 +132,7 @@ static size_t show(const struct allowance *allowance, struct quota_snapshot *int
 {
     const struct quota *quota = (const struct quota *)allowance;
     for (unsigned i = 0; i < quota->count; i++) {
-        const struct log *log = &quota->logs[i];
+        const struct start_log *log = &quota->logs[i];
         double level = (double)log->rule.starts;
         for (unsigned j = 0; j < log->length; j++)
             level -= log->lumps[j].at + life(log) > now ? log->lumps[j].starts : 0;
@@ -144,10 +145,10 @@ static size_t show(const struct allowance *allowance, struct quota_snapshot *int
 }
 
 /* Gives the n-th latest start the later of the dates that the two logs have for theirs. */
-static void absorb(struct log *log, const struct log *other)
+static void absorb(struct start_log *log, const struct start_log *other)
 {
-    const struct log *const both[] = {log, other};
-    struct log merged = {.rule = log->rule, .cold_until = log->cold_until};
+    const struct start_log *const both[] = {log, other};
+    struct start_log merged = {.rule = log->rule, .cold_until = log->cold_until};
     uint64_t rest[] = {log->starts, other->starts}; /* from the lump at `place` on */
     unsigned place[] = {0, 0};
     for (uint64_t due = MAX(rest[0], rest[1]); due > 0;) {
@@ -179,7 +180,7 @@ static void destroy(struct allowance *allowance)
 /* A log takes after the one with its own span, or else after them all. */
 static void absorb_all(struct quota *quota, const struct quota *other)
 {
-    for (struct log *log = quota->logs; log < quota->logs + quota->count; log++) {
+    for (struct start_log *log = quota->logs; log < quota->logs + quota->count; log++) {
         bool has_twin = false;
         for (unsigned i = 0; i < other->count; i++)
             has_twin |= other->logs[i].rule.span == log->rule.span;
@@ -195,7 +196,7 @@ void quota_set(struct allowance *allowance, const struct quotas *quotas)
     struct quota former = *quota;
     for (quota->count = 0; quota->count < MOST_QUOTAS && quotas->at[quota->count].starts;
          quota->count++)
-        quota->logs[quota->count] = (struct log){.rule = quotas->at[quota->count]};
+        quota->logs[quota->count] = (struct start_log){.rule = quotas->at[quota->count]};
     absorb_all(quota, &former);
     destroy(&former.base);
 }
@@ -205,7 +206,7 @@ static json_t *save(const struct allowance *allowance, nanos shift)
 {
     const struct quota *quota = (const struct quota *)allowance;
     json_t *logs = json_array();
-    for (const struct log *log = quota->logs; log < quota->logs + quota->count; log++) {
+    for (const struct start_log *log = quota->logs; log < quota->logs + quota->count; log++) {
         json_t *numbers =
             json_pack("[II]", (json_int_t)log->rule.starts, (json_int_t)log->rule.span);
         for (unsigned i = 0; i < log->length; i++) {
@@ -223,7 +224,7 @@ static void merge(struct allowance *allowance, json_t *saved, const struct prove
     struct quota other = {.count = (unsigned)MIN(json_array_size(saved), MOST_QUOTAS)};
     for (unsigned i = 0; i < other.count; i++) {
         const json_t *numbers = json_array_get(saved, i);
-        struct log *log = &other.logs[i];
+        struct start_log *log = &other.logs[i];
         log->rule.starts = (uint64_t)MAX(1, saved_number(json_array_get(numbers, 0), INT_MAX));
         log->rule.span = saved_number(json_array_get(numbers, 1), LONGEST_SPAN);
         for (size_t j = 2; j + 1 < json_array_size(numbers); j += 2) {

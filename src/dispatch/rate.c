@@ -1,4 +1,5 @@
-#include "dispatch/rate.h"
+/* Starts at even intervals, as the origin sees them. */
+#include "dispatch/allowances.h"
 
 /* Timers fire late. A start up to this late does not push back the next, or a high rate could
  * never be reached. */
@@ -40,19 +41,6 @@ static bool start(struct allowance *allowance, struct call *call, nanos now)
     return true;
 }
 
-static bool depart(struct allowance *allowance, const struct call *call, nanos now)
-{
-    struct rate *rate = (struct rate *)allowance;
-    if (rate->unsent == call->serial)
-        rate->unsent = 0;
-    bool is_slow = now - call->since > CATCH_UP;
-    rate->slow_departures = is_slow ? MIN(rate->slow_departures + 1, SLOW_DEPARTURES) : 0;
-    if (!is_slow || rate->slow_departures == SLOW_DEPARTURES)
-        return false;
-    rate->paid_at = MAX(rate->paid_at, now + rate->interval);
-    return true;
-}
-
 static bool end(struct allowance *allowance, const struct call *call,
                 const struct answer *answer UNUSED, nanos now UNUSED)
 {
@@ -60,6 +48,18 @@ static bool end(struct allowance *allowance, const struct call *call,
     if (rate->unsent == call->serial)
         rate->unsent = 0;
     return false;
+}
+
+static bool depart(struct allowance *allowance, const struct call *call, nanos now)
+{
+    struct rate *rate = (struct rate *)allowance;
+    end(allowance, call, NULL, now);
+    bool is_slow = now - call->since > CATCH_UP;
+    rate->slow_departures = is_slow ? MIN(rate->slow_departures + 1, SLOW_DEPARTURES) : 0;
+    if (!is_slow || rate->slow_departures == SLOW_DEPARTURES)
+        return false;
+    rate->paid_at = MAX(rate->paid_at, now + rate->interval);
+    return true;
 }
 
 static nanos whole_at(const struct allowance *allowance)

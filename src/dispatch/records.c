@@ -1,8 +1,6 @@
 #include "dispatch/records.h"
 
 #include "dispatch/parking.h"
-#include "dispatch/quota.h"
-#include "dispatch/rate.h"
 
 #include <inttypes.h>
 #include <stdio.h>

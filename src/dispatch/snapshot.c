@@ -1,5 +1,4 @@
 #include "dispatch/dispatcher.h"
-#include "dispatch/quota.h"
 
 #include <utlist.h>
 
@@ -215,9 +214,4 @@ void dispatcher_snapshot(const struct dispatcher *dispatcher, struct snapshot *b
             copy_calls(block, host->queued_calls, copy->name, now);
         }
     }
-}
-
-void snapshot_free(struct snapshot *snapshot)
-{
-    free(snapshot);
 }

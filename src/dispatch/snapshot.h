@@ -143,5 +143,3 @@ struct snapshot {
     struct fleet_member *members;
     size_t member_count;
 };
-
-void snapshot_free(struct snapshot *snapshot);

@@ -59,7 +59,7 @@ static void on_move(struct hosts *hosts, struct host *host, struct gate *to)
     json_decref(records);
     records_repeat(to, NEWS_FOR_FILE, dispatcher->now);
     records_repeat(to, NEWS_FOR_FLEET, dispatcher->now);
-    hosts_mark_unsaved(hosts, to, records_have_news(to, NEWS_FOR_FILE));
+    gate_mark(&hosts->unsaved, &to->unsaved, records_have_news(to, NEWS_FOR_FILE));
 }
 
 bool dispatcher_configure(struct dispatcher *dispatcher, const struct dispatcher_settings *settings)

@@ -359,7 +359,7 @@ struct fleet *fleet_join(struct loop *loop, struct admission *admission,
     ev_init(&fleet->farewell_deadline, on_farewell_deadline);
 
     set_state(fleet, FLEET_CONNECTING);
-    admission_watch_claims(admission, &fleet->on_change);
+    admission_watch(admission, WATCH_CLAIMS, &fleet->on_change);
     loop_set_timer(loop, &fleet->patience, config->fleet.lease);
     ledger_open(&fleet->ledger, config->fleet.lease);
     return fleet;
@@ -380,7 +380,7 @@ void fleet_leave(struct fleet *fleet, struct task *on_left)
 
 void fleet_free(struct fleet *fleet)
 {
-    admission_watch_claims(fleet->admission, NULL);
+    admission_watch(fleet->admission, WATCH_CLAIMS, NULL);
     fleet->roster->listed = 0;
     set_state(fleet, fleet->roster->status.state);
     link_close(&fleet->ledger.link);

@@ -1,7 +1,5 @@
 #include "fleet/ledger.h"
 
-#include "dispatch/hash.h"
-
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>

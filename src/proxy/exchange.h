@@ -5,16 +5,26 @@
  *   password.c   checks credentials
  *   local.c      answers what is meant for the proxy itself
  *   forward.c    waits for a slot, and joins the two sides
- *   exchange.c   answers with errors, and reports
+ *   exchange.c   answers with errors, runs errands, and reports
  */
 #pragma once
 
+#include "base/chore.h"
 #include "proxy/session.h"
 #include "proxy/silence.h"
 
 struct switched {
     struct stream origin;
     struct buffer pending;
+};
+
+/* A chore done for a request, which may be gone by the time that the chore is. It is the first
+ * member of a block from malloc, which is freed after `finish`. */
+struct errand {
+    struct chore chore;
+    struct proxy *proxy;
+    struct exchange *exchange; /* NULL once abandoned */
+    void (*finish)(struct errand *errand);
 };
 
 struct exchange {
@@ -54,6 +64,13 @@ void exchange_answer(struct exchange *exchange, struct response *response, struc
 /* Stops whatever goes on upstream, and frees the slot. */
 void exchange_stop(struct exchange *exchange, enum outcome outcome);
 void exchange_report(const struct exchange *exchange);
+
+/* `work` runs on the queue's thread, then `finish` on the worker's. False if the queue is full. */
+bool errand_start(struct errand *errand, struct exchange *exchange, struct chore_queue *queue,
+                  void (*work)(struct chore *), void (*finish)(struct errand *));
+
+/* For an exchange that ends first. `finish` still runs, but `work` may not. */
+void errand_abandon(struct errand *errand);
 
 /* Calls `go_on` or exchange_fail, now or later. */
 void password_check(struct exchange *exchange, const struct fields *fields,

@@ -1,6 +1,5 @@
 #include "proxy/identity.h"
 
-#include "dispatch/hash.h"
 #include "proxy/credentials.h"
 
 #include <ctype.h>

@@ -1,5 +1,4 @@
 #include "http/own_response.h"
-#include "proxy/errand.h"
 #include "proxy/exchange.h"
 #include "report/page.h"
 

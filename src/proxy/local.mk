@@ -2,14 +2,12 @@ libheadgate_a_SOURCES += \
 	src/proxy/bridge.c src/proxy/bridge.h \
 	src/proxy/connect.c src/proxy/connect.h \
 	src/proxy/credentials.c src/proxy/credentials.h \
-	src/proxy/errand.c src/proxy/errand.h \
 	src/proxy/exchange.c src/proxy/exchange.h \
 	src/proxy/forward.c \
 	src/proxy/lifecycle.c src/proxy/lifecycle.h \
 	src/proxy/identity.c src/proxy/identity.h \
 	src/proxy/kept_body.c src/proxy/kept_body.h \
 	src/proxy/limit_fields.c src/proxy/limit_fields.h \
-	src/proxy/limit_names.c src/proxy/limit_names.h \
 	src/proxy/limit_times.c src/proxy/limit_times.h \
 	src/proxy/silence.c src/proxy/silence.h \
 	src/proxy/local.c \

@@ -1,7 +1,6 @@
 #include "base/log.h"
 #include "config/access.h"
 #include "proxy/credentials.h"
-#include "proxy/errand.h"
 #include "proxy/exchange.h"
 
 #include <openssl/sha.h>

@@ -1,7 +1,6 @@
 #include "base/descriptors.h"
 #include "config/access.h"
 #include "proxy/credentials.h"
-#include "proxy/errand.h"
 #include "proxy/exchange.h"
 #include "proxy/kept_body.h"
 #include "proxy/opening.h"

@@ -178,9 +178,6 @@ void ticket_hurry(struct ticket *ticket)
 
 bool ticket_answered(struct ticket *ticket, const struct answer *answer)
 {
-    static const enum pause_scope scopes[] = {[REACH_HOST] = PAUSE_HOST,
-                                              [REACH_CREDENTIAL] = PAUSE_CREDENTIAL,
-                                              [REACH_BUCKET] = PAUSE_BUCKET};
     struct reaction reaction =
         dispatcher_answered(admission_lock(ticket->proxy->admission), &ticket->call, answer);
     admission_unlock(ticket->proxy->admission);
@@ -189,7 +186,7 @@ bool ticket_answered(struct ticket *ticket, const struct answer *answer)
             .host = call_host(&ticket->call),
             .status = answer->is_refusal ? answer->status : 0,
             .length = reaction.paused_for,
-            .scope = scopes[reaction.reach],
+            .scope = reaction.scope,
             .bucket = answer->bucket,
             .is_asked = answer->wait > 0,
         });

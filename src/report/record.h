@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/address.h"
-#include "base/clock.h"
 #include "base/outcome.h"
+#include "dispatch/answer.h"
 
 struct call_record {
     const struct endpoint *client;
@@ -29,12 +29,6 @@ void report_bytes(const char *host, uint64_t up, uint64_t down);
 /* Called with 1 when an opaque HTTP/2 tunnel may exceed the host's limit, and with -1 when it no
  * longer may. From any thread. */
 void report_multiplexed(const char *host, int change);
-
-enum pause_scope {
-    PAUSE_HOST,
-    PAUSE_CREDENTIAL,
-    PAUSE_BUCKET,
-};
 
 struct pause_record {
     const char *host;

@@ -60,7 +60,7 @@ bool view_render(view *print, struct admission *admission, bool with_calls, stru
     if (snapshot->host_count > 0)
         qsort(snapshot->hosts, snapshot->host_count, sizeof *snapshot->hosts, busiest_first);
     bool printed = print_into(into, print, snapshot, with_calls);
-    snapshot_free(snapshot);
+    free(snapshot);
     return printed;
 }
 

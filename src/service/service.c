@@ -76,8 +76,9 @@ static bool is_watched(const struct service *service, enum service_event event)
 /* Telling this thread costs a worker a system call, so it is done only while someone listens. */
 static void subscribe(struct service *service)
 {
-    admission_watch(service->admission,
-                    is_watched(service, SERVICE_BUSY) ? &service->became_busy : NULL,
+    admission_watch(service->admission, WATCH_BUSY,
+                    is_watched(service, SERVICE_BUSY) ? &service->became_busy : NULL);
+    admission_watch(service->admission, WATCH_IDLE,
                     is_watched(service, SERVICE_IDLE) ? &service->became_idle : NULL);
 }
 

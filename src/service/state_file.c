@@ -1,6 +1,5 @@
 #include "service/state_file.h"
 
-#include "base/buffer.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
@@ -34,8 +33,8 @@ struct state_file {
     char directory[PATH_MAX], path[PATH_MAX + sizeof "/quotas.99"];
     unsigned number;
     int fd; /* holds the lock; -1 until there is a file */
-    size_t size,
-        renew_at; /* above the second it is written anew; that is 0 at first and after a failure */
+    size_t size;
+    size_t renew_at; /* the size at which it is written anew; 0 at first and after a failure */
     bool has_warned;
 
     pthread_t writer;
@@ -131,27 +130,14 @@ static bool load(struct state_file *file, bool keeps_key)
 
 /* Writing. */
 
-static int append_text(const char *data, size_t size, void *buffer)
-{
-    return buffer_append(buffer, data, size) ? 0 : -1;
-}
-
-/* Takes over the line. */
-static bool print_line(json_t *line, struct buffer *text)
-{
-    bool is_printed = line && json_dump_callback(line, append_text, text, JSON_COMPACT) == 0 &&
-                      buffer_append_text(text, "\n");
-    json_decref(line);
-    return is_printed;
-}
-
 static void repeat_all(struct state_file *file)
 {
     struct dispatcher *dispatcher = admission_lock(file->admission);
     for (size_t kind = 0; kind < COUNT_OF(dispatcher->hosts.gates); kind++) {
         for (struct gate *gate = dispatcher->hosts.gates[kind]; gate; gate = gate->hh.next) {
             records_repeat(gate, NEWS_FOR_FILE, dispatcher->now);
-            hosts_mark_unsaved(&dispatcher->hosts, gate, records_have_news(gate, NEWS_FOR_FILE));
+            gate_mark(&dispatcher->hosts.unsaved, &gate->unsaved,
+                      records_have_news(gate, NEWS_FOR_FILE));
         }
     }
     admission_unlock(file->admission);
@@ -169,33 +155,36 @@ static bool take_line(struct state_file *file, json_t **line)
         *line = json_pack("{ss sI so}", gate->is_group ? "group" : "host", gate->name, "written_at",
                           time_to_save(dispatcher->now, shift), "records",
                           records_take(gate, NEWS_FOR_FILE, BATCH, shift));
-        hosts_mark_unsaved(hosts, gate, false);
-        hosts_mark_unsaved(hosts, gate, records_have_news(gate, NEWS_FOR_FILE));
+        gate_mark(&hosts->unsaved, &gate->unsaved, false);
+        gate_mark(&hosts->unsaved, &gate->unsaved, records_have_news(gate, NEWS_FOR_FILE));
     }
     admission_unlock(file->admission);
     return has_one;
 }
 
-static bool write_text(int fd, struct buffer *text, size_t *size)
+/* Takes over the line. */
+static bool write_line(int fd, json_t *line, size_t *size)
 {
-    errno = ENOSPC; /* which is what a short write means */
-    bool is_written = write(fd, buffer_data(text), buffer_size(text)) == (ssize_t)buffer_size(text);
-    *size += buffer_size(text);
-    buffer_drop(text, buffer_size(text));
+    char *text = json_dumps(line, JSON_COMPACT);
+    json_decref(line);
+    errno = text ? ENOSPC : ENOMEM; /* the first is what a short write means */
+    if (!text)
+        return false;
+    size_t length = strlen(text);
+    text[length++] = '\n';
+    bool is_written = write(fd, text, length) == (ssize_t)length;
+    *size += length;
+    free(text);
     return is_written;
 }
 
 /* Changes may come as fast as they are taken, so it stops once the size is above `most`. */
 static bool write_lines(struct state_file *file, int fd, size_t *size, size_t most)
 {
-    struct buffer text = {0};
-    bool is_written = true;
-    for (json_t *line; is_written && *size <= most && take_line(file, &line);) {
-        errno = ENOMEM;
-        is_written = print_line(line, &text) && write_text(fd, &text, size);
-    }
-    buffer_free(&text);
-    return is_written;
+    for (json_t *line; *size <= most && take_line(file, &line);)
+        if (!write_line(fd, line, size))
+            return false;
+    return true;
 }
 
 /* Another daemon may have made the file since this one looked. */
@@ -214,9 +203,7 @@ static bool write_head(int fd, size_t *size)
 {
     char key[2 * sizeof identity_key + 1];
     OPENSSL_buf2hexstr_ex(key, sizeof key, NULL, identity_key, sizeof identity_key, 0);
-    int length = dprintf(fd, "{\"version\":%d,\"key\":\"%s\"}\n", VERSION_OF_FILE, key);
-    *size = (size_t)MAX(0, length);
-    return length > 0;
+    return write_line(fd, json_pack("{si ss}", "version", VERSION_OF_FILE, "key", key), size);
 }
 
 static bool write_anew(struct state_file *file)
@@ -340,7 +327,7 @@ struct state_file *state_file_open(struct admission *admission, bool keeps_key)
         log_line(LOG_NOTICE,
                  "there is no place for a state file; quotas will be forgotten at a restart");
     } else if (file->fd < 0 || load(file, keeps_key)) {
-        admission_watch_records(admission, &file->on_change);
+        admission_watch(admission, WATCH_RECORDS, &file->on_change);
         return file;
     }
     if (file->fd >= 0)
@@ -351,7 +338,7 @@ struct state_file *state_file_open(struct admission *admission, bool keeps_key)
 
 void state_file_close(struct state_file *file)
 {
-    admission_watch_records(file->admission, NULL);
+    admission_watch(file->admission, WATCH_RECORDS, NULL);
     pthread_mutex_lock(&file->lock);
     file->writer_state = DISMISSED;
     pthread_cond_signal(&file->bell);

@@ -1,7 +1,6 @@
 /* The fields that announce quotas: what is read of them is in range, and holds a call for no longer
  * than it may. */
 #include "dispatch/allowances.h"
-#include "dispatch/announced.h"
 #include "fuzz.h"
 #include "proxy/limit_fields.h"
 

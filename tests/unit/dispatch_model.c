@@ -1,6 +1,6 @@
 #include "dispatch_model.h"
 
-#include "dispatch/announced.h"
+#include "dispatch/allowances.h"
 
 struct model model;
 
@@ -77,11 +77,11 @@ static void start(struct model_call *call)
     call->drawn = needs_slot(call) && !call->call.ask.under_way;
     call->in_bucket = call->drawn && call->call.ask.route && credential_of(call)->bucket.first;
     if (call->drawn) {
-        allowances_start(&gate->allowances, &call->call, model.now);
-        allowances_start(&credential_of(call)->own, &call->call, model.now);
+        allowances_tell(&gate->allowances, CALL_STARTS, &call->call, NULL, model.now);
+        allowances_tell(&credential_of(call)->own, CALL_STARTS, &call->call, NULL, model.now);
     }
     if (call->in_bucket)
-        allowances_start(&credential_of(call)->bucket, &call->call, model.now);
+        allowances_tell(&credential_of(call)->bucket, CALL_STARTS, &call->call, NULL, model.now);
     if (call->drawn && gate->policy.adaptive && !gate->adaptive.limit &&
         call->call.ask.kind == CALL_REQUEST)
         gate->adaptive.limit = count_slots(gate);
@@ -91,11 +91,11 @@ static void start(struct model_call *call)
 static void end(struct model_call *call, const struct answer *answer)
 {
     if (call->drawn) {
-        allowances_end(&gate_of(call)->allowances, &call->call, answer, model.now);
-        allowances_end(&credential_of(call)->own, &call->call, answer, model.now);
+        allowances_tell(&gate_of(call)->allowances, CALL_ENDS, &call->call, answer, model.now);
+        allowances_tell(&credential_of(call)->own, CALL_ENDS, &call->call, answer, model.now);
     }
     if (call->in_bucket)
-        allowances_end(&credential_of(call)->bucket, &call->call, answer, model.now);
+        allowances_tell(&credential_of(call)->bucket, CALL_ENDS, &call->call, answer, model.now);
     call->drawn = call->in_bucket = false;
 }
 
@@ -334,7 +334,7 @@ static void hear(struct model_call *call, const struct answer *answer)
         if (other->drawn && other->call.ask.route && other->host == call->host &&
             credential_of(other) == credential_of(call)) {
             other->in_bucket = true;
-            allowances_start(bucket, &other->call, model.now);
+            allowances_tell(bucket, CALL_STARTS, &other->call, NULL, model.now);
         }
     }
     announced_hear(announced, &call->call, answer, model.now);

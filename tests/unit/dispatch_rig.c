@@ -36,7 +36,7 @@ int rig_tear_down(void **state UNUSED)
             finish(i);
     }
     dispatcher_destroy(&rig.dispatcher);
-    snapshot_free(last_snapshot);
+    free(last_snapshot);
     last_snapshot = NULL;
     return 0;
 }
@@ -142,7 +142,7 @@ const char *admitted(void)
 
 const struct snapshot *snapshot(void)
 {
-    snapshot_free(last_snapshot);
+    free(last_snapshot);
     last_snapshot = malloc(dispatcher_snapshot_size(&rig.dispatcher, true));
     assert_non_null(last_snapshot);
     dispatcher_snapshot(&rig.dispatcher, last_snapshot, true);

@@ -328,7 +328,7 @@ static void check_quota(struct quota_rule rule, unsigned seed)
         nanos asked_at = now += rand_r(&seed) % (rule.span / (nanos)rule.starts);
         struct verdict verdict = allowances_check(&lists[turn], &call, now);
         starts[i] = now = verdict.hold ? verdict.until : now;
-        allowances_start(&lists[turn], &call, now);
+        allowances_tell(&lists[turn], CALL_STARTS, &call, NULL, now);
         nanos ideal = MAX(asked_at, i < rule.starts ? 0 : starts[i - rule.starts] + rule.span);
         assert_in_range(now, ideal, ideal + rule.span / 20);
     }
