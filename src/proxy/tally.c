@@ -259,7 +259,7 @@ void tally_init(struct tally *tally, struct relay *relay, const char *host, stru
     /* After a stall, bytes that arrived in time are read before their silence is judged. */
     ev_set_priority(&tally->timer, -1);
     turns_init(&tally->turns, permit->ticket.call.ask.kind != CALL_CONNECTION, clock_now());
-    tally->turns.keepalive.needs_goodbye = permit->is_from_aiohttp;
+    tally->turns.keepalive.is_hasty = permit->is_from_aiohttp;
     refresh_habits(tally, false);
 }
 

@@ -8,9 +8,6 @@
  * that opens them to leave them idle must not be slowed. */
 #define BUSY_CLIENT_DELAY SECOND
 #define IDLE_CLIENT_DELAY (50 * MILLISECOND)
-/* Apache, Node and Uvicorn close a connection that is idle for 5 s. Few others do before 15 s. */
-#define SHORT_IDLE_LIMIT (5 * SECOND)
-#define LONGER_IDLE_LIMIT (15 * SECOND)
 
 enum {
     SILENCES_TO_TRUST = 3,
@@ -40,9 +37,17 @@ static void learn_answer(struct habits *habits, size_t size, nanos pause)
         habits->shortest_answer = (uint32_t)MIN(size, UINT32_MAX);
 }
 
-static nanos next_idle_limit(nanos kept_idle)
+static void learn_idle_limit(struct habits *habits, const struct lesson *lesson)
 {
-    return kept_idle < SHORT_IDLE_LIMIT ? SHORT_IDLE_LIMIT : MAX(LONGER_IDLE_LIMIT, 2 * kept_idle);
+    nanos slack = habits->closes_idle ? IDLE_LIMIT_SLACK : 0;
+    /* A quicker close is part of the answer. */
+    if (lesson->closed_idle >= IDLE_LIMIT_SLACK) {
+        habits->idle_limit = to_milliseconds(lesson->closed_idle);
+        habits->closes_idle = true;
+    } else if (lesson->kept_idle >= habits_idle_limit(habits) + slack) {
+        habits->idle_limit = to_milliseconds(MAX(lesson->kept_idle, SHORT_IDLE_LIMIT));
+        habits->closes_idle = false;
+    }
 }
 
 void habits_learn(struct habits *habits, const struct lesson *lesson)
@@ -61,14 +66,7 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
     uint16_t round_trip = (uint16_t)to_milliseconds(MIN(lesson->round_trip, LONGEST_ROUND_TRIP));
     if (round_trip > 0 && (habits->round_trip == 0 || round_trip < habits->round_trip))
         habits->round_trip = round_trip;
-
-    /* A quicker close is part of the answer. */
-    if (lesson->closed_idle >= IDLE_LIMIT_SLACK) {
-        habits->idle_limit = to_milliseconds(lesson->closed_idle);
-    } else if (lesson->kept_idle >= habits_idle_limit(habits) + IDLE_LIMIT_SLACK) {
-        habits->idle_limit = to_milliseconds(next_idle_limit(lesson->kept_idle));
-        habits->retired_at = 0;
-    }
+    learn_idle_limit(habits, lesson);
 }
 
 /* The longest recent pause but for the rare ones: one among 3 to 10 answers, two among more. */

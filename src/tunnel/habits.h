@@ -6,6 +6,8 @@
 
 /* A longer silence lies between two messages of a stream, not within one answer. */
 #define LONGEST_PAUSE (10 * SECOND)
+/* Apache, Node and Uvicorn close a connection that is idle for so long. Few do sooner. */
+#define SHORT_IDLE_LIMIT (5 * SECOND)
 /* How late an origin may be in closing an idle connection. Node adds a second to its limit. */
 #define IDLE_LIMIT_SLACK (1500 * MILLISECOND)
 
@@ -30,10 +32,11 @@ struct habits {
     uint16_t ticket_length;  /* of its last session ticket */
     uint16_t round_trip;     /* the lowest seen; 0 if none was */
     nanos reused_at;         /* when a client last asked again on a tunnel */
-    nanos retired_at;        /* when a tunnel last began to retire; see keepalive.h */
+    nanos retired_at;        /* when a tunnel was last retiring; see keepalive.h */
     enum evidence retiring_works;
     uint32_t shortest_answer;
-    uint32_t idle_limit; /* 0 if nothing is known of it */
+    uint32_t idle_limit; /* for so long it has kept an idle connection; 0 if nothing is known */
+    bool closes_idle;    /* and then closed it */
 };
 
 /* What one tunnel has seen since it last told. A zeroed one teaches nothing. */
@@ -58,5 +61,5 @@ nanos habits_greeting_time(const struct habits *habits, nanos round_trip);
 /* How long a silent new tunnel keeps a later one from being dialled. */
 nanos habits_dial_patience(const struct habits *habits);
 
-/* How long after an answer it is expected to close an idle connection. */
+/* How long after an answer it can be trusted to keep an idle connection. */
 nanos habits_idle_limit(const struct habits *habits);

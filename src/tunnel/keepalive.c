@@ -3,45 +3,62 @@
 #define HURRY_MARGIN (500 * MILLISECOND)
 /* For so long after one client has asked again on a tunnel, others are expected to. */
 #define REUSE_MEMORY (10 * SECOND)
+/* A retiring tunnel tells its host's habits so more often than this. */
+#define TRIAL_GAP (500 * MILLISECOND)
+/* Origins give a new connection a minute for its first request. When that is about to cost many
+ * requests, one of a hasty client is risked. */
+#define STARVATION (45 * SECOND)
+#define LONGEST_FIRST_TRIAL (60 * SECOND)
 
-/* How long the next request may wait in line and still get a slot before the origin closes, if
- * other calls take as long as the last one here. */
-static nanos safe_wait(const struct keepalive *keepalive, const struct habits *habits,
-                       nanos answered_at)
+/* How long before the origin's limit a request must be hurried to get a slot in time, if other
+ * calls take as long as the last one here. */
+static nanos margin(const struct keepalive *keepalive, const struct habits *habits,
+                    nanos answered_at)
 {
-    nanos limit = habits_idle_limit(habits);
-    return MAX(limit / 2, limit - (answered_at - keepalive->admitted_at)) - HURRY_MARGIN;
+    return MIN(habits_idle_limit(habits) / 2, answered_at - keepalive->admitted_at) + HURRY_MARGIN;
+}
+
+/* The request that follows a trial has no margin left, so a trial ends clear of the round numbers
+ * that limits are set to. */
+static nanos trial_length(nanos wait, nanos lead)
+{
+    nanos length = wait + 2 * lead;
+    nanos round_limit = (length + lead) / SHORT_IDLE_LIMIT * SHORT_IDLE_LIMIT;
+    return MAX(length, round_limit + IDLE_LIMIT_SLACK);
+}
+
+static bool may_retire(const struct keepalive *keepalive, const struct habits *habits,
+                       nanos expected_wait, nanos now)
+{
+    if (habits->retiring_works == EVIDENCE_AGAINST)
+        return false;
+    bool is_only_one = habits->retired_at == 0 || now > habits->retired_at + TRIAL_GAP;
+    if (keepalive->is_hasty)
+        return is_only_one && !habits->closes_idle && expected_wait >= STARVATION;
+    return is_only_one || (habits->closes_idle && habits->retiring_works == EVIDENCE_FOR);
 }
 
 void keepalive_answered(struct keepalive *keepalive, const struct habits *habits,
                         nanos expected_wait, nanos now)
 {
-    nanos wait = safe_wait(keepalive, habits, now);
+    nanos limit = habits_idle_limit(habits);
+    nanos lead = margin(keepalive, habits, now);
     bool may_ask_again =
         habits->reused_at > 0 && habits->reused_at > keepalive->asked_at - REUSE_MEMORY;
-    if (!may_ask_again || expected_wait <= wait || habits->retiring_works == EVIDENCE_AGAINST)
+    if (!may_ask_again || expected_wait <= limit - lead ||
+        !may_retire(keepalive, habits, expected_wait, now))
         return;
-    keepalive->idle_limit = habits_idle_limit(habits);
-    nanos trial_ends_at = habits->retired_at + keepalive->idle_limit;
-    if (habits->retiring_works == EVIDENCE_FOR || !habits->retired_at ||
-        now > trial_ends_at + IDLE_LIMIT_SLACK)
-        keepalive->state = KEEPALIVE_RETIRING;
-    else if (now + wait > trial_ends_at)
-        keepalive->state = KEEPALIVE_FOLLOWING;
+    nanos longest_trial = MAX(LONGEST_FIRST_TRIAL, 2 * limit);
+    keepalive->state = KEEPALIVE_RETIRING;
+    keepalive->patience = habits->closes_idle
+                              ? limit + IDLE_LIMIT_SLACK
+                              : trial_length(MIN(expected_wait, longest_trial), lead);
 }
 
 nanos keepalive_deadline(const struct keepalive *keepalive, const struct habits *habits,
                          nanos heard_at)
 {
-    if (keepalive->state == KEEPALIVE_CALM || keepalive->state == KEEPALIVE_RETIRED)
-        return NEVER;
-    nanos safe_until = heard_at + safe_wait(keepalive, habits, heard_at);
     if (keepalive->state == KEEPALIVE_AT_RISK)
-        return safe_until;
-    /* Another tunnel may have found the origin more patient, or the clients hasty. */
-    nanos patience = keepalive->idle_limit + IDLE_LIMIT_SLACK;
-    if (habits_idle_limit(habits) > patience || habits->retiring_works == EVIDENCE_AGAINST)
-        return 0;
-    bool is_unsure = keepalive->state == KEEPALIVE_FOLLOWING && !habits->retiring_works;
-    return is_unsure ? safe_until : heard_at + patience;
+        return heard_at + habits_idle_limit(habits) - margin(keepalive, habits, heard_at);
+    return keepalive->state == KEEPALIVE_RETIRING ? heard_at + keepalive->patience : NEVER;
 }

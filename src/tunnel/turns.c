@@ -8,7 +8,7 @@
 #define HANDSHAKE_PATIENCE (2 * SECOND)
 #define OPENING_PATIENCE (2 * SECOND)
 #define DUPLEX_GRACE SECOND
-/* Other tunnels may learn meanwhile that the host needs less waiting for. */
+/* Other tunnels may learn meanwhile that the host needs less waiting for, or wait to learn. */
 #define HABITS_REVIEW (100 * MILLISECOND)
 /* asyncio waits 30 s for its goodbye to be returned, and then closes. */
 #define GOODBYE_PATIENCE (35 * SECOND)
@@ -113,6 +113,7 @@ void turns_admitted(struct turns *turns, nanos now)
     if (turn->starts == 0) {
         turns->keepalive.state = KEEPALIVE_CALM;
         turns->keepalive.admitted_at = now;
+        turns->keepalive.idle_before = turns->answer.size > 0 ? now - turns->answer.heard_at : 0;
         turns->answer = (struct rhythm){0};
         turns->count++;
     }
@@ -261,8 +262,12 @@ static void hear_answer(struct turns *turns, const struct piece *piece, nanos no
 {
     bool is_alone = turns->phase == TURN_ASKING && turns->turn.has_call && turns->turn.starts == 1;
     if (is_alone && turns->state == TURNS_OPEN && !speaks(turns, PROTOCOL_OTHER)) {
+        /* Node's agent names no protocol in its hello. Most clients that look for a close do. */
+        turns->keepalive.is_hasty |= turns->classifier.offer == OFFER_NOTHING;
         keepalive_answered(&turns->keepalive, &turns->habits, turns->expected_wait, now);
-        if (turns->keepalive.state == KEEPALIVE_RETIRING)
+        if (turns->keepalive.idle_before > habits_idle_limit(&turns->habits))
+            teach(turns)->kept_idle = turns->keepalive.idle_before;
+        if (turns_is_retiring(turns))
             teach(turns)->retired_at = now;
     }
     rhythm_hear(&turns->answer, piece->size, record_may_be_alert(piece), now);
@@ -353,11 +358,9 @@ void turns_origin_left(struct turns *turns, nanos now)
         teach(turns)->closed_idle = rhythm_close(&turns->answer, now);
     if (held_ack_is_overdue(&turns->held, now))
         teach(turns)->needs_ack = true;
-    bool was_retiring = turns_is_retiring(turns);
-    if (was_retiring && turns->keepalive.needs_goodbye && !turns->answer.may_be_goodbye)
-        teach(turns)->retiring_works = EVIDENCE_AGAINST;
+    bool is_on_trial = turns_is_retiring(turns) && !turns->keepalive.is_hasty;
     turns_end(turns);
-    if (was_retiring)
+    if (is_on_trial)
         turns->keepalive.state = KEEPALIVE_RETIRED;
 }
 
@@ -408,8 +411,8 @@ static nanos idle_deadline(const struct turns *turns)
 nanos turns_deadline(const struct turns *turns, nanos now)
 {
     nanos deadline = MIN(MIN(phase_deadline(turns), dial_deadline(turns)), idle_deadline(turns));
-    bool hangs_on_habits = turns->phase == TURN_ANSWERING || turns_is_retiring(turns);
-    return hangs_on_habits ? MIN(deadline, now + HABITS_REVIEW) : deadline;
+    bool shares_habits = turns->phase == TURN_ANSWERING || turns_is_retiring(turns);
+    return shares_habits ? MIN(deadline, now + HABITS_REVIEW) : deadline;
 }
 
 /* To exceed a limit is better than to lose the connection. */
@@ -427,10 +430,12 @@ void turns_tick(struct turns *turns, nanos now)
         teach(turns)->uses_openings = EVIDENCE_AGAINST;
         end_dial(turns);
     }
+    if (turns_is_retiring(turns))
+        teach(turns)->retired_at = now;
+    if (turns_is_retiring(turns) && turns->phase == TURN_NONE)
+        teach(turns)->kept_idle = now - turns->answer.heard_at;
     if (now >= idle_deadline(turns)) {
-        if (turns_is_retiring(turns))
-            teach(turns)->kept_idle = now - turns->answer.heard_at;
-        else if (turns->phase == TURN_WAITING)
+        if (turns->phase == TURN_WAITING)
             turns->decisions |= DECIDE_HURRY;
         turns->keepalive.state = KEEPALIVE_CALM;
     }

@@ -120,7 +120,7 @@ unsigned turns_take_decisions(struct turns *turns);
 /* Whether to keep back the origin's last bytes until it closes; see keepalive.h. */
 static inline bool turns_is_retiring(const struct turns *turns)
 {
-    return keepalive_is_retiring(&turns->keepalive);
+    return turns->keepalive.state == KEEPALIVE_RETIRING;
 }
 
 static inline bool turns_is_tls(const struct turns *turns)

@@ -91,8 +91,5 @@ def test_a_queue_longer_than_the_origins_patience_loses_and_starves_none(
 @pytest.mark.slow
 @pytest.mark.alone
 @pytest.mark.parametrize("client", ["aiohttp", "node"])
-def test_a_client_that_overlooks_a_close_loses_one_request_at_most(
-        tls_origin, traffic, proxy, ca, client):
-    url = tls_origin("OpenSSL", keep_alive=5).url(delay=1)
-    lost, errors = traffic.fetch(client, proxy.url, ca.file, url, 100, 40)
-    assert lost <= 1, errors
+def test_a_client_that_overlooks_a_close_loses_nothing(tls_origin, fetch_all, client):
+    assert fetch_all(client, tls_origin("OpenSSL", keep_alive=5), 100, 40, delay=1)["peak"] == 5

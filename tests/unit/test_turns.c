@@ -386,6 +386,7 @@ static void only_a_used_tunnel_is_hurried_and_only_once(void **state UNUSED)
 
 static void overtake_a_long_queue(void)
 {
+    offer = "http/1.1";
     connect_to_openssl();
     exchange(0);
     rig.is_full = true;
@@ -415,11 +416,28 @@ static void in_a_long_queue_a_tunnel_is_retired_and_holds_no_slot_meanwhile(void
 static void an_origin_that_does_not_close_is_found_patient(void **state UNUSED)
 {
     overtake_a_long_queue();
-    wait_ms(6500);
+    wait_ms(7000);
     assert_false(turns_is_retiring(&rig.turns));
+    assert_true(habits_idle_limit(&host) == 7 * SECOND);
+
+    new_tunnel();
+    connect_to_openssl();
+    exchange(0);
+    rig.is_full = true;
     client("200");
-    wait_ms(5000);
+    wait_ms(6000);
+    assert_int_equal(rig.hurries, 0);
+    wait_ms(500);
     assert_int_equal(rig.hurries, 1);
+}
+
+static void a_tunnel_that_lay_idle_shows_the_origins_patience(void **state UNUSED)
+{
+    connect_to_openssl();
+    exchange(0);
+    wait_ms(30000);
+    exchange(0);
+    assert_true(habits_idle_limit(&host) == 30 * SECOND);
 }
 
 static void a_client_that_says_goodbye_leaves_the_queue(void **state UNUSED)
@@ -736,6 +754,7 @@ int main(void)
         TEST(only_a_used_tunnel_is_hurried_and_only_once),
         TEST(in_a_long_queue_a_tunnel_is_retired_and_holds_no_slot_meanwhile),
         TEST(an_origin_that_does_not_close_is_found_patient),
+        TEST(a_tunnel_that_lay_idle_shows_the_origins_patience),
         TEST(a_client_that_says_goodbye_leaves_the_queue),
         TEST(a_tunnel_is_dialled_ahead_until_admitted_or_silent),
         TEST(tunnels_that_are_opened_to_lie_idle_are_soon_not_waited_for),

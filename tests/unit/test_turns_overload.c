@@ -21,14 +21,21 @@ struct client {
     unsigned hurries, answers_before;
 };
 
+enum manner {
+    CAREFUL,
+    HASTY,     /* asks again before it looks for a close */
+    DISGUISED, /* does so too, with the hello of a careful one */
+};
+
 struct overload {
     size_t count;
     nanos answer_time, idle_limit;
-    bool is_hasty; /* clients ask again before they look for a close */
+    enum manner manner;
 
     struct habits host;
     struct client clients[MOST_CLIENTS];
-    nanos now, longest_wait;
+    nanos now, first_loss_at;
+    nanos longest_wait; /* as the client feels it: in the queue, and for what is kept back */
     unsigned answers, lost;
 };
 
@@ -46,7 +53,7 @@ static void connect_and_ask(struct overload *load, struct client *client)
     client->rig.now = load->now;
     client->rig.is_full = true;
     client->answer_at = NEVER;
-    rig_say_hello(&client->rig, "http/1.1");
+    rig_say_hello(&client->rig, load->manner == HASTY ? NULL : "http/1.1");
     rig_say(&client->rig, SIDE_ORIGIN, "h122 c1 800");
     rig_say(&client->rig, SIDE_CLIENT, "c1 53");
     rig_say(&client->rig, SIDE_ORIGIN, "250");
@@ -72,16 +79,25 @@ static void act(struct overload *load, struct client *client)
 {
     client->rig.turns.habits = load->host;
     rig_wait(&client->rig, load->now - client->rig.now);
+    /* Steps are shorter than the time after which a counter asks to be looked at again. */
+    if (client->state == READS && load->now % (5 * STEP) == 0) {
+        turns_tick(&client->rig.turns, load->now);
+        rig_settle(&client->rig);
+    }
     if (client->state == IS_SERVED && load->now >= client->answer_at) {
         client->rig.turns.expected_wait = expected_wait(load, client);
         rig_say(&client->rig, SIDE_ORIGIN, "1000");
         client->state = READS;
         load->answers++;
     }
+    if (client->state == READS)
+        load->longest_wait =
+            MAX(load->longest_wait, load->now - client->asked_at - load->answer_time);
     if (client->state != IS_SERVED && load->now - load->idle_limit >= client->answer_at) {
         turns_origin_left(&client->rig.turns, load->now);
-        load->lost += client->state == WAITS || load->is_hasty;
-        if (load->is_hasty)
+        if ((client->state == WAITS || load->manner != CAREFUL) && load->lost++ == 0)
+            load->first_loss_at = load->now;
+        if (load->manner != CAREFUL)
             rig_say(&client->rig, SIDE_CLIENT, "200");
         rig_close(&client->rig);
         connect_and_ask(load, client);
@@ -113,13 +129,13 @@ static bool admit_one(struct overload *load)
     return true;
 }
 
-static const struct overload *run(size_t count, nanos answer_ms, nanos idle_seconds, bool is_hasty)
+static const struct overload *run(size_t count, nanos answer_ms, nanos idle_seconds, enum manner manner)
 {
     static struct overload load;
     load = (struct overload){.count = count,
                              .answer_time = answer_ms * MILLISECOND,
                              .idle_limit = idle_seconds * SECOND,
-                             .is_hasty = is_hasty,
+                             .manner = manner,
                              .now = SECOND};
     for (size_t i = 0; i < count; i++)
         connect_and_ask(&load, &load.clients[i]);
@@ -137,42 +153,61 @@ static const struct overload *run(size_t count, nanos answer_ms, nanos idle_seco
     return &load;
 }
 
+static const struct {
+    size_t count;
+    nanos answer_ms;
+} long_queues[] = {{32, 1000}, {20, 2000}, {32, 2000}, {64, 2000}, {100, 500}};
+static const nanos idle_limits[] = {5, 7, 10, 15, 75};
+
 static void assert_fair(size_t count, nanos answer_ms, nanos idle_seconds)
 {
-    const struct overload *load = run(count, answer_ms, idle_seconds, false);
+    const struct overload *load = run(count, answer_ms, idle_seconds, CAREFUL);
     nanos in_order = (nanos)((count - 1) / LIMIT) * load->answer_time;
     assert_int_equal(load->lost, 0);
-    /* Until the first tunnel has retired, up to two rounds of calls overtake. */
-    assert_in_range(load->longest_wait, in_order / 2,
-                    MAX(in_order * 155 / 100, in_order + 2 * load->answer_time + SECOND / 2));
-}
-
-static void hasty_clients_lose_one_request_at_most(void **state UNUSED)
-{
-    assert_int_equal(run(32, 2000, 5, true)->lost, 1);
-    assert_int_equal(run(100, 500, 5, true)->lost, 1);
-    assert_int_equal(run(32, 2000, 75, true)->lost, 0);
+    /* Until a trial has shown more patience, up to two rounds of calls overtake. */
+    nanos most = MAX(in_order * 3 / 2, in_order + 2 * load->answer_time + 2 * SECOND);
+    /* If it ends in a close, they overtake for that long, and then answers are kept back. */
+    if (load->host.closes_idle)
+        most = in_order + 2 * (load->idle_limit + load->answer_time);
+    assert_in_range(load->longest_wait, in_order / 2, most);
 }
 
 static void none_is_lost_and_none_starves(void **state UNUSED)
 {
-    static const nanos idle_limits[] = {5, 15, 75};
     for (size_t i = 0; i < COUNT_OF(idle_limits); i++) {
         assert_fair(20, 1000, idle_limits[i]);
-        assert_fair(32, 1000, idle_limits[i]);
-        assert_fair(20, 2000, idle_limits[i]);
-        assert_fair(32, 2000, idle_limits[i]);
-        assert_fair(64, 2000, idle_limits[i]);
         assert_fair(100, 200, idle_limits[i]);
-        assert_fair(100, 500, idle_limits[i]);
+        for (size_t j = 0; j < COUNT_OF(long_queues); j++)
+            assert_fair(long_queues[j].count, long_queues[j].answer_ms, idle_limits[i]);
     }
+}
+
+static void hasty_clients_risk_one_request_when_others_starve(void **state UNUSED)
+{
+    for (size_t i = 0; i < COUNT_OF(long_queues); i++) {
+        const struct overload *load = run(long_queues[i].count, long_queues[i].answer_ms, 5, HASTY);
+        assert_int_equal(load->lost, 1);
+        assert_true(load->first_loss_at >= 50 * SECOND);
+
+        load = run(long_queues[i].count, long_queues[i].answer_ms, 75, HASTY);
+        assert_int_equal(load->lost, 0);
+        assert_true(load->longest_wait <= 75 * SECOND);
+    }
+}
+
+static void clients_that_only_seem_careful_lose_one_request_at_most(void **state UNUSED)
+{
+    assert_int_equal(run(32, 2000, 5, DISGUISED)->lost, 1);
+    assert_int_equal(run(100, 500, 5, DISGUISED)->lost, 1);
+    assert_int_equal(run(32, 2000, 75, DISGUISED)->lost, 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(none_is_lost_and_none_starves),
-        cmocka_unit_test(hasty_clients_lose_one_request_at_most),
+        cmocka_unit_test(hasty_clients_risk_one_request_when_others_starve),
+        cmocka_unit_test(clients_that_only_seem_careful_lose_one_request_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
