@@ -17,7 +17,6 @@ enum {
     BYTES_PER_UPDATE = 16 * KIB,
     SHORTEST_BODY = 512,
     BULK_RECORD = 4 * KIB,
-    FULL_RECORD = 8 * KIB,
     BULK_BODY = 48 * KIB,
 };
 
@@ -98,7 +97,7 @@ enum meaning http2_client_sent(struct http2 *http2, size_t size, nanos now)
         return MEANS_BODY;
     }
     /* One of middling size has its body with it. */
-    http2->expects_body = size < SHORTEST_BODY || size >= FULL_RECORD;
+    http2->expects_body = size < SHORTEST_BODY || size >= HTTP2_FULL_RECORD;
     http2->body_size = 0;
     /* A new stream's window may be widened twice. */
     http2->updates_allowed = MAX(http2->updates_allowed, 2 * BYTES_PER_UPDATE);
@@ -112,7 +111,9 @@ enum meaning http2_origin_sent(struct http2 *http2, size_t size)
         return MEANS_NOTHING;
     if (is_acknowledgement(size) || size == WINDOW_UPDATE || size == 2 * (size_t)WINDOW_UPDATE)
         return MEANS_DOUBT;
-    if (http2->last_size < FULL_RECORD) {
+    /* An upload hides the requests in it, so one is counted for each answer that comes meanwhile. */
+    bool may_be_head = size < BULK_RECORD && size % WINDOW_UPDATE != 0;
+    if (http2->last_size < HTTP2_FULL_RECORD || may_be_head) {
         http2->expects_body = false;
         http2->body_size = 0;
     }

@@ -8,7 +8,8 @@
 #include "tunnel/meaning.h"
 
 enum {
-    HTTP2_LONGEST_PREFACE = 90 /* with its settings and a window update */
+    HTTP2_LONGEST_PREFACE = 90, /* with its settings and a window update */
+    HTTP2_FULL_RECORD = 8 * KIB,
 };
 
 /* A zeroed one has seen nothing. */

@@ -118,8 +118,9 @@ void turns_admitted(struct turns *turns, nanos now)
         turns->count++;
     }
     turn->starts++;
-    /* A client that packs a request with its preface may pack any number of them. */
-    bool packs = speaks(turns, PROTOCOL_HTTP2) && !http2_has_begun(&turns->classifier.http2);
+    /* A client that packs a request with its preface, or into an upload, may pack any number. */
+    bool packs = speaks(turns, PROTOCOL_HTTP2) && (!http2_has_begun(&turns->classifier.http2) ||
+                                                   turn->first_length >= HTTP2_FULL_RECORD);
     if (turn->has_call && (packs || turn->starts == STARTS_WHEN_MULTIPLEXED))
         turns->decisions |= DECIDE_MULTIPLEXED;
 

@@ -34,6 +34,16 @@ def test_a_rate_holds_for_multiplexed_requests(headgate, tls_origin, fetch, clie
     assert most_in_a_second(starts) <= 12 and starts[-1] - starts[0] <= 1.15 * 3
 
 
+def test_a_rate_holds_for_one_large_upload_after_another(headgate, tls_origin, ca, tmp_path):
+    proxy, origin = headgate(hosts=[{"match": "*", "rate": "10/s"}]), tls_origin("Go")
+    (tmp_path / "body").write_bytes(bytes(200_000))
+    subprocess.run(["curl", "-qsS", "--proxy", proxy.url, "--noproxy", "", "--cacert", ca.file,
+                    "--data-binary", f"@{tmp_path}/body", *[origin.url("/upload")] * 20],
+                   check=True, capture_output=True)
+    starts = origin.take_counts()["starts"]
+    assert len(starts) == 20 and most_in_a_second(starts) <= 14
+
+
 @pytest.mark.parametrize("client", HTTP2_CLIENTS)
 def test_compressed_requests_are_calls(headgate, tls_origin, fetch, client):
     proxy, origin = headgate(), tls_origin("Go")

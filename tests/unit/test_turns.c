@@ -638,6 +638,24 @@ static void bodies_and_window_updates_are_no_starts(void **state UNUSED)
     }
 }
 
+static void an_upload_hides_no_request_that_follows_an_answer(void **state UNUSED)
+{
+    connect_with_http2("81");
+    for (unsigned i = 1; i <= 3; i++) {
+        client("48 16401 16401 16401 16401 16401");
+        origin("56"); /* three window updates */
+        client("16401");
+        origin("135");
+        assert_int_equal(rig.submissions + rig.restarts, i);
+    }
+    assert_false(rig.is_multiplexed);
+
+    /* So another upload was under way. */
+    client("16401");
+    assert_int_equal(rig.submissions, 4);
+    assert_true(rig.is_multiplexed);
+}
+
 static void an_answer_as_short_as_upkeep_is_not_waited_for_long(void **state UNUSED)
 {
     connect_with_http2("81");
@@ -766,6 +784,7 @@ int main(void)
         TEST(padding_is_allowed_for),
         TEST(each_overlapping_request_is_a_start_on_one_slot),
         TEST(bodies_and_window_updates_are_no_starts),
+        TEST(an_upload_hides_no_request_that_follows_an_answer),
         TEST(an_answer_as_short_as_upkeep_is_not_waited_for_long),
         TEST(what_is_timed_does_not_wait_behind_a_request_for_ever),
         TEST(an_acknowledgement_is_urgent_where_the_origin_has_missed_one),
