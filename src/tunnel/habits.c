@@ -37,6 +37,14 @@ static void learn_answer(struct habits *habits, size_t size, nanos pause)
         habits->shortest_answer = (uint32_t)MIN(size, UINT32_MAX);
 }
 
+static void learn_start(struct habits *habits, nanos queued_at, nanos admitted_at)
+{
+    nanos gap = MIN(admitted_at - MAX(queued_at, habits->admitted_at), SHORT_IDLE_LIMIT);
+    uint32_t faded = habits->start_gap - habits->start_gap / 8;
+    habits->start_gap = MAX(to_milliseconds(MAX(gap, 0)), faded);
+    habits->admitted_at = admitted_at;
+}
+
 static void learn_idle_limit(struct habits *habits, const struct lesson *lesson)
 {
     nanos slack = habits->closes_idle ? IDLE_LIMIT_SLACK : 0;
@@ -66,6 +74,8 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
     uint16_t round_trip = (uint16_t)to_milliseconds(MIN(lesson->round_trip, LONGEST_ROUND_TRIP));
     if (round_trip > 0 && (habits->round_trip == 0 || round_trip < habits->round_trip))
         habits->round_trip = round_trip;
+    if (lesson->admitted_at > 0)
+        learn_start(habits, lesson->queued_at, lesson->admitted_at);
     learn_idle_limit(habits, lesson);
 }
 

@@ -33,6 +33,8 @@ struct habits {
     uint16_t round_trip;     /* the lowest seen; 0 if none was */
     nanos reused_at;         /* when a client last asked again on a tunnel */
     nanos retired_at;        /* when a tunnel was last retiring; see keepalive.h */
+    nanos admitted_at;       /* when a call last left the queue */
+    uint32_t start_gap;      /* for how long at a time the queue has lately stood still */
     enum evidence retiring_works;
     uint32_t shortest_answer;
     uint32_t idle_limit; /* for so long it has kept an idle connection; 0 if nothing is known */
@@ -47,6 +49,7 @@ struct lesson {
     size_t answer_size;
     nanos pause; /* the longest in that answer */
     nanos round_trip, reused_at, retired_at;
+    nanos queued_at, admitted_at; /* of a call that had to wait */
     nanos kept_idle, closed_idle; /* for so long the origin kept a connection, or then closed it */
 };
 

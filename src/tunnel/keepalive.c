@@ -10,12 +10,13 @@
 #define STARVATION (45 * SECOND)
 #define LONGEST_FIRST_TRIAL (60 * SECOND)
 
-/* How long before the origin's limit a request must be hurried to get a slot in time, if other
- * calls take as long as the last one here. */
+/* How long before the origin's limit a request must be hurried to get a slot in time: the queue
+ * may stand still for as long as the last call here took, or as a rate has lately made it. */
 static nanos margin(const struct keepalive *keepalive, const struct habits *habits,
                     nanos answered_at)
 {
-    return MIN(habits_idle_limit(habits) / 2, answered_at - keepalive->admitted_at) + HURRY_MARGIN;
+    nanos gap = MAX(answered_at - keepalive->admitted_at, habits->start_gap * MILLISECOND);
+    return MIN(habits_idle_limit(habits) / 2, gap) + HURRY_MARGIN;
 }
 
 /* The request that follows a trial has no margin left, so a trial ends clear of the round numbers
@@ -60,5 +61,10 @@ nanos keepalive_deadline(const struct keepalive *keepalive, const struct habits 
 {
     if (keepalive->state == KEEPALIVE_AT_RISK)
         return heard_at + habits_idle_limit(habits) - margin(keepalive, habits, heard_at);
-    return keepalive->state == KEEPALIVE_RETIRING ? heard_at + keepalive->patience : NEVER;
+    if (keepalive->state != KEEPALIVE_RETIRING)
+        return NEVER;
+    /* A trial serves nobody once calls have stopped coming out of the queue. */
+    nanos lull = MAX(SHORT_IDLE_LIMIT + IDLE_LIMIT_SLACK, 2 * (heard_at - keepalive->admitted_at));
+    nanos useful_until = habits->closes_idle ? NEVER : MAX(heard_at, habits->admitted_at) + lull;
+    return MIN(heard_at + keepalive->patience, useful_until);
 }

@@ -10,6 +10,8 @@
 #define DUPLEX_GRACE SECOND
 /* Other tunnels may learn meanwhile that the host needs less waiting for, or wait to learn. */
 #define HABITS_REVIEW (100 * MILLISECOND)
+/* Or that a waiting request must be hurried sooner. */
+#define RISK_REVIEW SECOND
 /* asyncio waits 30 s for its goodbye to be returned, and then closes. */
 #define GOODBYE_PATIENCE (35 * SECOND)
 
@@ -113,6 +115,10 @@ void turns_admitted(struct turns *turns, nanos now)
     if (turn->starts == 0) {
         turns->keepalive.state = KEEPALIVE_CALM;
         turns->keepalive.admitted_at = now;
+        if (now > turns->keepalive.asked_at + MILLISECOND) {
+            teach(turns)->queued_at = turns->keepalive.asked_at;
+            turns->lesson.admitted_at = now;
+        }
         turns->keepalive.idle_before = turns->answer.size > 0 ? now - turns->answer.heard_at : 0;
         turns->answer = (struct rhythm){0};
         turns->count++;
@@ -412,8 +418,10 @@ static nanos idle_deadline(const struct turns *turns)
 nanos turns_deadline(const struct turns *turns, nanos now)
 {
     nanos deadline = MIN(MIN(phase_deadline(turns), dial_deadline(turns)), idle_deadline(turns));
-    bool shares_habits = turns->phase == TURN_ANSWERING || turns_is_retiring(turns);
-    return shares_habits ? MIN(deadline, now + HABITS_REVIEW) : deadline;
+    if (turns->phase == TURN_ANSWERING || turns_is_retiring(turns))
+        return MIN(deadline, now + HABITS_REVIEW);
+    bool is_at_risk = turns->keepalive.state == KEEPALIVE_AT_RISK;
+    return is_at_risk ? MIN(deadline, now + RISK_REVIEW) : deadline;
 }
 
 /* To exceed a limit is better than to lose the connection. */

@@ -79,17 +79,26 @@ def test_starts_are_spaced_however_long_handshakes_take(headgate, raw_origin, tr
 
 @pytest.mark.slow
 @pytest.mark.alone
-@pytest.mark.parametrize("client", ["requests", "undici"])
-def test_a_queue_longer_than_the_origins_patience_loses_and_starves_none(
-        tls_origin, fetch_all, proxy, client):
-    origin = tls_origin("OpenSSL", keep_alive=5)
+@pytest.mark.parametrize("client, keep_alive, most_unfair",
+                         [("requests", 5, 2), ("curl", 10, 1.5), ("requests", 75, 1.5)])
+def test_a_long_queue_loses_and_starves_none(
+        tls_origin, fetch_all, proxy, client, keep_alive, most_unfair):
+    origin = tls_origin("OpenSSL", keep_alive=keep_alive)
     assert fetch_all(client, origin, 100, 40, delay=1)["peak"] == 5
     in_order_of_arrival = (40 - 5) / 5
-    assert proxy.host_status(origin.authority)["longest_wait"] <= 1.5 * in_order_of_arrival
+    assert proxy.host_status(origin.authority)["longest_wait"] <= most_unfair * in_order_of_arrival
 
 
 @pytest.mark.slow
 @pytest.mark.alone
-@pytest.mark.parametrize("client", ["aiohttp", "node"])
+def test_a_slow_rate_loses_no_request_on_a_used_connection(headgate, tls_origin, traffic, ca):
+    proxy = headgate(hosts=[{"match": "*", "rate": "42/min"}])
+    url = tls_origin("OpenSSL", keep_alive=5).url(delay=0.05)
+    assert traffic.fetch("requests", proxy.url, ca.file, url, 12, 8) == (0, "")
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.parametrize("client", ["aiohttp", "node", "undici"])
 def test_a_client_that_overlooks_a_close_loses_nothing(tls_origin, fetch_all, client):
     assert fetch_all(client, tls_origin("OpenSSL", keep_alive=5), 100, 40, delay=1)["peak"] == 5

@@ -378,7 +378,7 @@ static void only_a_used_tunnel_is_hurried_and_only_once(void **state UNUSED)
     rig_admit(&rig);
     origin("1000");
     client("200");
-    wait_ms(2000);
+    wait_ms(1999);
     assert_int_equal(rig.hurries, 0);
     wait_ms(28000);
     assert_int_equal(rig.hurries, 1);
@@ -416,18 +416,28 @@ static void in_a_long_queue_a_tunnel_is_retired_and_holds_no_slot_meanwhile(void
 static void an_origin_that_does_not_close_is_found_patient(void **state UNUSED)
 {
     overtake_a_long_queue();
-    wait_ms(7000);
+    wait_ms(6500);
     assert_false(turns_is_retiring(&rig.turns));
-    assert_true(habits_idle_limit(&host) == 7 * SECOND);
+    assert_true(habits_idle_limit(&host) == 6500 * MILLISECOND);
+    unsigned hurries = rig.hurries;
+    client("200");
+    wait_ms(5000);
+    assert_int_equal(rig.hurries, hurries + 1);
+}
 
-    new_tunnel();
+static void a_request_is_hurried_sooner_where_starts_are_far_apart(void **state UNUSED)
+{
     connect_to_openssl();
     exchange(0);
     rig.is_full = true;
     client("200");
-    wait_ms(6000);
+    wait_ms(1500);
+    rig_admit(&rig);
+    origin("150 1000");
+    client("200");
+    wait_ms(2999);
     assert_int_equal(rig.hurries, 0);
-    wait_ms(500);
+    wait_ms(1);
     assert_int_equal(rig.hurries, 1);
 }
 
@@ -772,6 +782,7 @@ int main(void)
         TEST(only_a_used_tunnel_is_hurried_and_only_once),
         TEST(in_a_long_queue_a_tunnel_is_retired_and_holds_no_slot_meanwhile),
         TEST(an_origin_that_does_not_close_is_found_patient),
+        TEST(a_request_is_hurried_sooner_where_starts_are_far_apart),
         TEST(a_tunnel_that_lay_idle_shows_the_origins_patience),
         TEST(a_client_that_says_goodbye_leaves_the_queue),
         TEST(a_tunnel_is_dialled_ahead_until_admitted_or_silent),
