@@ -297,15 +297,12 @@ def test_each_piece_of_an_upload_is_acknowledged(route, connect):
     stream.send("piece").client.wait(lambda: stream.window == whole)
 
 
-def test_data_that_trails_a_reset_costs_no_other_stream(route, connect):
-    origin = route.http_origin(held=True)
-    client = connect(origin)
-    other, cancelled = client.request(), client.open("PUT").send("x")
-    cancelled.cancel()
-    client.wire.send(b"\0\0\1\0\0" + cancelled.number.to_bytes(4, "big") + b"y")
-    client.sync()
-    origin.release_all()
-    assert other.read_response().status == 200 and not client.goaway
+def test_a_head_on_a_stream_that_has_been_passed_ends_the_connection(route, connect):
+    client = connect(route.http_origin())
+    client.h2.highest_outbound_stream_id = 1
+    assert client.fetch().status == 200
+    client.wire.send(b"\0\0\3\1\5\0\0\0\1\x82\x87\x84")  # a GET on stream 1
+    client.wait(lambda: client.goaway)
 
 
 def test_the_proxys_errors_are_answers(route, connect):

@@ -137,18 +137,14 @@ static void on_ready(struct ev_loop *ev UNUSED, ev_io *watcher, int events)
         read_frames(&http2->read);
 }
 
-/* nghttp2 ignores frames on a closed stream, which is right only where they may have crossed a
- * reset (RFC 9113, 5.1). Data that trails the client's own reset must not cost it the others. */
+/* nghttp2 ignores a head on a stream that it does not know and whose number has been passed. That
+ * is right only where it may have crossed a reset (RFC 9113, 5.1.1). */
 static int on_begin_frame(nghttp2_session *session, const nghttp2_frame_hd *frame, void *context)
 {
     const struct http2 *http2 = context;
     int32_t id = frame->stream_id;
-    if (id <= http2->last_reset || id > nghttp2_session_get_last_proc_stream_id(session) ||
-        nghttp2_session_find_stream(session, id))
-        return 0;
-    if (frame->type == NGHTTP2_DATA)
-        nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, id, NGHTTP2_STREAM_CLOSED);
-    else if (frame->type == NGHTTP2_HEADERS)
+    if (frame->type == NGHTTP2_HEADERS && id > http2->last_reset &&
+        id <= nghttp2_session_get_last_proc_stream_id(session) && !http2_stream_find(session, id))
         nghttp2_session_terminate_session(session, NGHTTP2_STREAM_CLOSED);
     return 0;
 }
@@ -222,7 +218,6 @@ static bool start_session(struct http2 *http2)
         http2_intake_set_callbacks(callbacks);
         http2_reply_set_callbacks(callbacks);
         nghttp2_option_set_no_auto_window_update(options, 1);
-        nghttp2_option_set_no_closed_streams(options, 1);
         nghttp2_option_set_stream_reset_rate_limit(options, MOST_RESETS_AT_ONCE, RESETS_PER_SECOND);
         is_started = nghttp2_session_server_new2(&http2->session, callbacks, http2, options) == 0 &&
                      nghttp2_submit_settings(http2->session, NGHTTP2_FLAG_NONE, settings,

@@ -27,6 +27,30 @@ static void set_due(struct request *request)
     http2_stream_set_due(http2_stream_of(request), true);
 }
 
+/*
+ * After every round, not when half is used: while any of its streams has no window, curl 8.23
+ * sends more on the others only when it receives something, or else once a second. A body that is
+ * no longer needed gets all the room there is, ahead of the reply's end.
+ */
+static void refill_window(struct http2_stream *stream)
+{
+    nghttp2_session *session = http2_of(stream)->session;
+    bool is_needed = !reply_has_ended(&stream->base);
+    if (nghttp2_session_get_stream_remote_close(session, stream->id) ||
+        (is_needed && stream->base.demand != BODY_WANTED))
+        return;
+    int32_t missing = (is_needed ? STREAM_WINDOW : CONNECTION_WINDOW) -
+                      nghttp2_session_get_stream_local_window_size(session, stream->id);
+    if (missing > 0)
+        nghttp2_submit_window_update(session, NGHTTP2_FLAG_NONE, stream->id, missing);
+}
+
+static void read_body(struct request *request)
+{
+    refill_window(http2_stream_of(request));
+    set_due(request);
+}
+
 static void drop(struct request *request)
 {
     http2_stream_reset(http2_stream_of(request), NGHTTP2_INTERNAL_ERROR);
@@ -38,8 +62,8 @@ static int on_begin_headers(nghttp2_session *session UNUSED, const nghttp2_frame
                             void *context)
 {
     /* A stream has no socket to be taken. */
-    static const struct request_methods methods = {get_fields, set_due, http2_reply_send_head,
-                                                   set_due,    drop,    drop};
+    static const struct request_methods methods = {get_fields, read_body, http2_reply_send_head,
+                                                   set_due,    drop,      drop};
     struct http2 *http2 = context;
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST)
         return 0;
@@ -166,24 +190,6 @@ static void end_upload(struct http2_stream *stream)
     stream->intake = INTAKE_DONE;
     request_end_upload(&stream->base, &trailers.list,
                        is_whole && stream->trailers_size <= LARGEST_HEAD);
-}
-
-/*
- * After every round, not when half is used: while any of its streams has no window, curl 8.23
- * sends more on the others only when it receives something, or else once a second. A body that is
- * no longer needed gets all the room there is, ahead of the reply's end.
- */
-static void refill_window(struct http2_stream *stream)
-{
-    nghttp2_session *session = http2_of(stream)->session;
-    bool is_needed = !reply_has_ended(&stream->base);
-    if (nghttp2_session_get_stream_remote_close(session, stream->id) ||
-        (is_needed && stream->base.demand != BODY_WANTED))
-        return;
-    int32_t missing = (is_needed ? STREAM_WINDOW : CONNECTION_WINDOW) -
-                      nghttp2_session_get_stream_local_window_size(session, stream->id);
-    if (missing > 0)
-        nghttp2_submit_window_update(session, NGHTTP2_FLAG_NONE, stream->id, missing);
 }
 
 void http2_intake_advance(struct http2_stream *stream)
