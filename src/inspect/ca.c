@@ -48,7 +48,7 @@ static bool write_public_key(X509 *certificate, EVP_PKEY *key)
 {
     unsigned char *point = NULL;
     size_t size = key ? EVP_PKEY_get1_encoded_public_key(key, &point) : 0;
-    if (size > 0 && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+    if (size > 0 && X509_PUBKEY_set0_param((X509_PUBKEY *)X509_get_X509_PUBKEY(certificate),
                                            OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
                                            OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)size))
         return true;
