@@ -39,7 +39,7 @@ def test_stalled_look_ups_take_few_threads_and_delay_no_other(headgate, http_ori
 
 
 @BOTH_WAYS
-def test_tunnels_that_wait_for_their_look_ups_lock_nobody_out(headgate, http_origin, network, method):
+def test_tunnels_that_await_their_look_ups_lock_nobody_out(headgate, http_origin, network, method):
     proxy, origin = headgate(wrapper=USUAL_LIMIT, workers=1), http_origin(name="sound.test")
     for number in range(500):
         network.stall(name := f"stalled{number}.test")
