@@ -86,10 +86,10 @@ static void weigh_doubts(struct meter *meter, const struct announcement *announc
         meter->doubts = -1;
     else if (!meter->heard_at) /* more zeros are constants than are met on the very last call */
         meter->doubts = announced->size == 1 ? 0 : 1;
-    else if (was_spent && now < meter->full_at && level_at(meter, now) < 0.5)
+    else if (was_spent && now < meter->full_at && (!meter->is_steady || level_at(meter, now) < 0.5))
         meter->doubts = meter->doubts > 0 ? DOUBTS_TO_IGNORE : 1;
     /* The first call of a new window leaves something, unless that is all there is. */
-    else if (was_spent && now >= meter->full_at && !meter->is_steady && meter->size > 1 &&
+    else if (was_spent && now >= meter->full_at && !meter->is_steady && announced->size != 1 &&
              meter->doubts >= 0)
         meter->doubts = (int8_t)MIN(meter->doubts + 1, DOUBTS_TO_IGNORE);
 }
@@ -125,7 +125,8 @@ static nanos read_full_at(struct meter *meter, const struct announcement *announ
     bool was_too_early = is_spent_window && meter->heard_at && now >= meter->full_at;
     if (was_too_early && meter->reset_form == RESET_IN_MILLISECONDS)
         meter->reset_form = RESET_AS_READ;
-    else if (was_too_early && now - meter->full_at < SECOND)
+    else if ((was_too_early && now - meter->full_at < SECOND) ||
+             (announced->is_bare && !announced->reset && meter->reset_form == RESET_AS_READ))
         meter->reset_form = RESET_ROUNDED_DOWN;
     else if (announced->is_bare && came_back_early(meter, announced, call, now))
         meter->reset_form = RESET_IN_MILLISECONDS;

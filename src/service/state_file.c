@@ -104,7 +104,7 @@ static bool read_head(const struct state_file *file, const json_t *head, bool ke
 
 static bool load(struct state_file *file, bool keeps_key)
 {
-    FILE *input = fopen(file->path, "re");
+    FILE *input = fdopen(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), "r");
     char *text = NULL;
     size_t room = 0;
     unsigned damaged = 0;

@@ -2,12 +2,15 @@
 
 import base64
 import collections
+import email.utils
 import json
+import math
 import time
 
 import pytest
 
 from harness import request, response
+from harness.providers import StandIn, use_up
 
 pytestmark = pytest.mark.routes("plain")
 KEY = {"Authorization": "Bearer sesame"}
@@ -19,6 +22,42 @@ def announce(size, left, reset):
 
 def statuses(client, *targets, fields=KEY):
     return [client.fetch("GET", target, fields).status for target in targets]
+
+
+class Window(StandIn):
+    """Eight calls in each second of the clock, announced by style(left, end, seconds to go)."""
+
+    def __init__(self, style):
+        super().__init__()
+        self.style, self._used = style, collections.Counter()
+
+    def judge(self, _, now):
+        end = int(now) + 1
+        self._used[end] += 1
+        left = 8 - self._used[end]
+        return 200 if left >= 0 else 429, self.style(max(0, left), end, end - now)
+
+
+STYLES = {
+    "gitlab": lambda left, end, _: {
+        "RateLimit-Limit": 8, "RateLimit-Name": "throttle_api", "RateLimit-Observed": 8 - left,
+        "RateLimit-Remaining": left, "RateLimit-Reset": end,
+        "RateLimit-ResetTime": email.utils.formatdate(end, usegmt=True)},
+    "reddit": lambda left, _, rest: {
+        "x-ratelimit-used": 8 - left, "x-ratelimit-remaining": f"{left}.0",
+        "x-ratelimit-reset": int(rest)},
+    "discord": lambda left, end, rest: announce(8, left, f"{end}.0") | {
+        "X-RateLimit-Reset-After": f"{rest + 0.001:.3f}", "X-RateLimit-Bucket": "abcd1234"},
+    "ietf": lambda left, _, rest: {
+        "RateLimit": f'"all";r={left};t={math.ceil(rest)}', "RateLimit-Policy": '"all";q=8;w=1'},
+}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_no_call_is_refused_however_a_window_is_announced(route, style):
+    route.start()
+    origin = route.http_origin(Window(STYLES[style]))
+    use_up([route.connect(origin) for _ in range(6)], 16, lambda client, _: client.fetch())
 
 
 def test_a_registrys_layers_do_not_wait_for_its_quota_of_manifests(route):

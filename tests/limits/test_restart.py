@@ -1,6 +1,7 @@
 """What is spent and what is paused outlast the daemon."""
 
 import json
+import os
 import re
 import stat
 
@@ -97,6 +98,13 @@ def test_no_stored_time_holds_calls_beyond_max_pause(start, file, http_origin, r
     file.write_text(re.sub(r'("(resume|tried|full)_at":)1', r"\g<1>3", file.read_text()))
     send(start(max_pause=0.2), origin).read_response()
     assert len(origin.requests) == 2
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_something_else_in_the_files_place_stops_no_call(start, file, http_origin, make):
+    file.parent.mkdir()
+    make(file)
+    assert send(start({"quota": "1/h"}), http_origin()).read_response().status == 200
 
 
 def test_a_later_versions_file_is_left_alone(start, file, http_origin):

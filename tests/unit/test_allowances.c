@@ -157,6 +157,22 @@ static void a_zero_that_never_changes_holds_calls_only_at_first(void **state UNU
         assert_int_equal(wait_and_exchange(i == 4 ? refusal(zero, 3600 * SECOND) : zero), waits[i]);
 }
 
+static void a_zero_without_a_size_does_not_pace_calls_for_ever(void **state UNUSED)
+{
+    const int waits[] = {0, 5, 0, 0};
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        assert_int_equal(wait_and_exchange(window("", 0, 0, 5 * SECOND)), waits[i]);
+}
+
+static void a_reset_of_zero_seconds_has_been_rounded_down(void **state UNUSED)
+{
+    struct answer answer = window("", 10, 1, 0);
+    answer.announced[0].is_bare = true;
+    exchange(ALICE, CORE, answer);
+    assert_int_equal(ask(ALICE, CORE), SUBMISSION_STARTED);
+    assert_int_equal(ask(ALICE, CORE), SUBMISSION_QUEUED);
+}
+
 static void a_zero_that_overlapping_calls_all_hear_is_believed(void **state UNUSED)
 {
     exchange(ALICE, CORE, window("", 10, 5, 30 * SECOND));
@@ -354,6 +370,8 @@ int main(void)
         RIG_TEST(after_max_pause_one_call_goes_to_see),
         RIG_TEST(a_zero_that_the_origin_does_not_mean_is_soon_ignored),
         RIG_TEST(a_zero_that_never_changes_holds_calls_only_at_first),
+        RIG_TEST(a_zero_without_a_size_does_not_pace_calls_for_ever),
+        RIG_TEST(a_reset_of_zero_seconds_has_been_rounded_down),
         RIG_TEST(a_zero_that_overlapping_calls_all_hear_is_believed),
         RIG_TEST(a_reset_in_milliseconds_is_found_out),
         RIG_TEST(a_call_that_costs_more_than_there_is_goes_alone_and_is_not_overtaken),
