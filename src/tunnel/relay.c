@@ -327,8 +327,9 @@ static void on_half_close(struct ev_loop *ev UNUSED, ev_timer *timer, int events
 static void watch(struct relay *relay, enum side side)
 {
     struct relay_end *end = &relay->ends[side];
-    bool writes = relay_is_backed_up(relay, other_side(side)) ||
-                  is_due_to_finish(&relay->ends[other_side(side)]);
+    /* A socket that has failed is always ready. */
+    bool writes = !end->error && (relay_is_backed_up(relay, other_side(side)) ||
+                                  is_due_to_finish(&relay->ends[other_side(side)]));
     bool reads = wants_to_read(relay, side);
     int events = (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0);
     loop_watch(relay->commons->loop, &end->watcher, events);

@@ -3,6 +3,7 @@
 import contextlib
 import random
 import socket
+import time
 
 import pytest
 
@@ -166,6 +167,17 @@ def test_a_client_that_resets_is_noticed_though_the_origin_does_not_read(proxy, 
     fill(ends[0])
     ends[0].reset()
     proxy.wait_status(tunnels=0)
+
+
+def test_a_half_close_towards_an_origin_that_has_failed_burns_no_processor(proxy, ends):
+    client, server = ends
+    fill(server)
+    server.reset()
+    assert proxy.status()["tunnels"] == 1
+    client.half_close()
+    before = proxy.cpu_seconds()
+    time.sleep(1)
+    assert proxy.cpu_seconds() - before < 0.1
 
 
 def test_an_early_answer_reaches_a_client_that_is_still_sending(ends):
