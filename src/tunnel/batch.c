@@ -20,20 +20,17 @@ void batch_continue(struct batch *batch, struct loop *loop, int fd, size_t size)
     if (fd != batch->fd)
         batch_stop(batch, loop);
     batch->fd = fd;
-    batch->run += size;
-    if (batch->run < SHORTEST_RUN)
-        return;
-    if (!batch->is_on)
+    if (batch->run < SHORTEST_RUN && batch->run + size >= SHORTEST_RUN)
         report_at(fd, BATCH_SIZE);
-    batch->is_on = true;
-    loop_set_timer(loop, &batch->timer, LONGEST_WAIT);
+    batch->run += size;
+    if (batch->run >= SHORTEST_RUN)
+        loop_set_timer(loop, &batch->timer, LONGEST_WAIT);
 }
 
 void batch_stop(struct batch *batch, struct loop *loop)
 {
-    if (batch->is_on)
+    if (batch->run >= SHORTEST_RUN)
         report_at(batch->fd, 1);
     ev_timer_stop(loop->ev, &batch->timer);
-    batch->is_on = false;
     batch->run = 0;
 }

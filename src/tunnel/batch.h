@@ -10,7 +10,6 @@
 struct batch {
     ev_timer timer; /* its callback is the owner's, and must read `fd` */
     int fd;         /* the socket that was last read */
-    bool is_on;
     size_t run; /* bytes in unbroken bulk from that socket */
 };
 

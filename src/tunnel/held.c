@@ -20,7 +20,7 @@ void held_survey(struct held *held, const uint8_t *data, size_t size, struct rec
         bool is_ack = http2_is_first_ack(&classifier->http2, content);
         held->has_ack |= is_ack;
         bool has_preface = at == 0 && !http2_has_begun(&classifier->http2);
-        if (has_preface || http2_is_ping(content) || (is_ack && origin_needs_ack))
+        if (has_preface || content == HTTP2_PING || (is_ack && origin_needs_ack))
             held->urgent_size = at + piece.size;
     }
     if (held->urgent_size > 0)

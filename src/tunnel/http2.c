@@ -9,7 +9,6 @@ enum {
     SETTING = 6,
     WINDOW_UPDATE = 13, /* or RST_STREAM */
     PRIORITY = 14,
-    PING = 17, /* or GOAWAY */
 
     LONGEST_SURE_PREFACE = 70, /* curl's shortest requests of HTTP/1.1 are just longer */
     LONGEST_SETTINGS = 55,
@@ -47,11 +46,6 @@ static bool is_acknowledgement(size_t size)
     return size % WINDOW_UPDATE == EMPTY_FRAME && size <= EMPTY_FRAME + 2 * WINDOW_UPDATE;
 }
 
-bool http2_is_ping(size_t size)
-{
-    return size == PING;
-}
-
 bool http2_is_first_ack(const struct http2 *http2, size_t size)
 {
     return !http2->has_acknowledged && is_acknowledgement(size);
@@ -69,7 +63,7 @@ static bool take_as_upkeep(struct http2 *http2, size_t size)
     http2->preface_size = (uint8_t)MIN(preface_size, HTTP2_LONGEST_PREFACE);
     if (http2_is_first_ack(http2, size))
         return http2->has_acknowledged = true;
-    if (preface_size <= HTTP2_LONGEST_PREFACE || size <= PRIORITY || size == PING)
+    if (preface_size <= HTTP2_LONGEST_PREFACE || size <= PRIORITY || size == HTTP2_PING)
         return true;
     size_t cost = size / WINDOW_UPDATE * BYTES_PER_UPDATE;
     if (size % WINDOW_UPDATE != 0 || cost > http2->updates_allowed)
@@ -107,11 +101,11 @@ enum meaning http2_client_sent(struct http2 *http2, size_t size, nanos now)
 enum meaning http2_origin_sent(struct http2 *http2, size_t size)
 {
     add(&http2->updates_allowed, size);
-    if (size <= EMPTY_FRAME || size == PING)
+    if (size <= EMPTY_FRAME || size == HTTP2_PING)
         return MEANS_NOTHING;
     if (is_acknowledgement(size) || size == WINDOW_UPDATE || size == 2 * (size_t)WINDOW_UPDATE)
         return MEANS_DOUBT;
-    /* An upload hides the requests in it, so one is counted for each answer that comes meanwhile. */
+    /* An upload hides the requests in it, so each answer that comes meanwhile counts for one. */
     bool may_be_head = size < BULK_RECORD && size % WINDOW_UPDATE != 0;
     if (http2->last_size < HTTP2_FULL_RECORD || may_be_head) {
         http2->expects_body = false;

@@ -8,6 +8,7 @@
 #include "tunnel/meaning.h"
 
 enum {
+    HTTP2_PING = 17,            /* or GOAWAY */
     HTTP2_LONGEST_PREFACE = 90, /* with its settings and a window update */
     HTTP2_FULL_RECORD = 8 * KIB,
 };
@@ -38,7 +39,6 @@ enum meaning http2_origin_sent(struct http2 *http2, size_t size);
 bool http2_is_in_bulk(const struct http2 *http2, nanos now);
 
 /* Of a client's record. */
-bool http2_is_ping(size_t size);
 bool http2_is_first_ack(const struct http2 *http2, size_t size);
 
 static inline bool http2_has_begun(const struct http2 *http2)

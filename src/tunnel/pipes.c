@@ -45,11 +45,8 @@ static void close_pipe(struct pipe *pipe)
 
 static void close_spares(struct pipes *pipes)
 {
-    while (pipes->spares) {
-        struct pipe *pipe = pipes->spares;
-        pipes->spares = pipe->next;
-        close_pipe(pipe);
-    }
+    while (pipes->spares)
+        close_pipe(pipes_lend(pipes));
 }
 
 static void on_sweep(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)

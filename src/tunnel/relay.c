@@ -343,13 +343,8 @@ static void watch(struct relay *relay, enum side side)
 
 static void end_round(struct relay *relay)
 {
-    if (relay->ends[SIDE_CLIENT].error)
-        relay->state = wind_up(relay, SIDE_CLIENT);
-    else if (relay->ends[SIDE_ORIGIN].error)
-        relay->state = wind_up(relay, SIDE_ORIGIN);
-    else
-        relay->state = pass_ends_on(relay->ends);
-
+    enum side failed = relay->ends[SIDE_CLIENT].error ? SIDE_CLIENT : SIDE_ORIGIN;
+    relay->state = relay->ends[failed].error ? wind_up(relay, failed) : pass_ends_on(relay->ends);
     for (enum side side = 0; side < SIDE_COUNT && relay->state != RELAY_OVER; side++)
         watch(relay, side);
     relay->hooks->on_change(relay);

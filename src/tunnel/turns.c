@@ -108,22 +108,26 @@ static void begin_turn(struct turns *turns, nanos now)
         turns_admitted(turns, now);
 }
 
+static void leave_the_queue(struct turns *turns, nanos now)
+{
+    struct keepalive *keepalive = &turns->keepalive;
+    if (now > keepalive->asked_at + MILLISECOND) {
+        teach(turns)->queued_at = keepalive->asked_at;
+        teach(turns)->admitted_at = now;
+    }
+    keepalive->state = KEEPALIVE_CALM;
+    keepalive->admitted_at = now;
+    keepalive->idle_before = turns->answer.size > 0 ? now - turns->answer.heard_at : 0;
+    turns->answer = (struct rhythm){0};
+    turns->count++;
+}
+
 void turns_admitted(struct turns *turns, nanos now)
 {
     assert(turns->phase == TURN_WAITING);
     struct turn *turn = &turns->turn;
-    if (turn->starts == 0) {
-        turns->keepalive.state = KEEPALIVE_CALM;
-        turns->keepalive.admitted_at = now;
-        if (now > turns->keepalive.asked_at + MILLISECOND) {
-            teach(turns)->queued_at = turns->keepalive.asked_at;
-            turns->lesson.admitted_at = now;
-        }
-        turns->keepalive.idle_before = turns->answer.size > 0 ? now - turns->answer.heard_at : 0;
-        turns->answer = (struct rhythm){0};
-        turns->count++;
-    }
-    turn->starts++;
+    if (turn->starts++ == 0)
+        leave_the_queue(turns, now);
     /* A client that packs a request with its preface, or into an upload, may pack any number. */
     bool packs = speaks(turns, PROTOCOL_HTTP2) && (!http2_has_begun(&turns->classifier.http2) ||
                                                    turn->first_length >= HTTP2_FULL_RECORD);
@@ -265,18 +269,23 @@ static void hear_http2(struct turns *turns, nanos now)
         end_turn(turns);
 }
 
+static void begin_answer(struct turns *turns, nanos now)
+{
+    struct keepalive *keepalive = &turns->keepalive;
+    /* Node's agent names no protocol in its hello. Most clients that look for a close do. */
+    keepalive->is_hasty |= turns->classifier.offer == OFFER_NOTHING;
+    keepalive_answered(keepalive, &turns->habits, turns->expected_wait, now);
+    if (keepalive->idle_before > habits_idle_limit(&turns->habits))
+        teach(turns)->kept_idle = keepalive->idle_before;
+    if (turns_is_retiring(turns))
+        teach(turns)->retired_at = now;
+}
+
 static void hear_answer(struct turns *turns, const struct piece *piece, nanos now)
 {
     bool is_alone = turns->phase == TURN_ASKING && turns->turn.has_call && turns->turn.starts == 1;
-    if (is_alone && turns->state == TURNS_OPEN && !speaks(turns, PROTOCOL_OTHER)) {
-        /* Node's agent names no protocol in its hello. Most clients that look for a close do. */
-        turns->keepalive.is_hasty |= turns->classifier.offer == OFFER_NOTHING;
-        keepalive_answered(&turns->keepalive, &turns->habits, turns->expected_wait, now);
-        if (turns->keepalive.idle_before > habits_idle_limit(&turns->habits))
-            teach(turns)->kept_idle = turns->keepalive.idle_before;
-        if (turns_is_retiring(turns))
-            teach(turns)->retired_at = now;
-    }
+    if (is_alone && turns->state == TURNS_OPEN && !speaks(turns, PROTOCOL_OTHER))
+        begin_answer(turns, now);
     rhythm_hear(&turns->answer, piece->size, record_may_be_alert(piece), now);
     if (is_holding(turns))
         return;

@@ -129,7 +129,8 @@ static bool admit_one(struct overload *load)
     return true;
 }
 
-static const struct overload *run(size_t count, nanos answer_ms, nanos idle_seconds, enum manner manner)
+static const struct overload *run(size_t count, nanos answer_ms, nanos idle_seconds,
+                                  enum manner manner)
 {
     static struct overload load;
     load = (struct overload){.count = count,
