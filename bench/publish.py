@@ -46,8 +46,8 @@ def _text(results: dict[str, Result], missing: Sequence[str]) -> str:
     return markdown.paragraphs(
         f"![Each peer's cost divided by headgate's, for every row below]({CHART.name})",
         "## Costs",
-        wrap("Less is better, and the least in each row is bold. An empty cell does not apply. A"
-             " goal is for the peer's cost divided by headgate's, so below 1× the peer is cheaper."),
+        wrap("Less is better, and the least in each row is bold. An empty cell does not apply."
+             " A goal is for the peer's cost over headgate's, so below 1× the peer is cheaper."),
         markdown.costs(measured),
         markdown.failures(measured),
         wrap(f"Not measured: {', '.join(missing)}.") if missing else "",
