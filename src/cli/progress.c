@@ -45,7 +45,7 @@ static bool try_to_write(int terminal, const char *frame, size_t length)
 static struct cell describe(struct progress_line *progress)
 {
     struct totals totals = admission_totals(service_admission(progress->service));
-    struct tally total = counters_total();
+    struct call_counts total = counters_total();
     struct sample now = {clock_now(), total.calls};
     struct sample then = progress->samples[progress->oldest];
     progress->samples[progress->oldest] = now;

@@ -32,28 +32,29 @@ const struct program *program_find(const struct field *user_agent)
     return NULL;
 }
 
-/* Their answers to a certificate. */
+/* Their reactions to a certificate. */
 
-enum answer {
-    ANSWER_NONE,
-    ANSWER_ACCEPTED,
-    ANSWER_REJECTED,
+enum reaction {
+    REACTION_NONE,
+    REACTION_ACCEPTED,
+    REACTION_REJECTED,
 };
 
-static struct memo answers = MEMO_INITIALIZER(enum answer, MOST_REMEMBERED);
+static struct memo reactions = MEMO_INITIALIZER(enum reaction, MOST_REMEMBERED);
 
-static enum answer last_answer(const struct program *program, const char *host, char key[KEY_SIZE])
+static enum reaction last_reaction(const struct program *program, const char *host,
+                                   char key[KEY_SIZE])
 {
-    enum answer answer = ANSWER_NONE;
+    enum reaction reaction = REACTION_NONE;
     snprintf(key, KEY_SIZE, "%s %s", program ? program->name : "", host);
-    memo_read(&answers, key, &answer);
-    return answer;
+    memo_read(&reactions, key, &reaction);
+    return reaction;
 }
 
 bool choice_was_rejected(const struct program *program, const char *host)
 {
     char key[KEY_SIZE];
-    return last_answer(program, host, key) == ANSWER_REJECTED;
+    return last_reaction(program, host, key) == REACTION_REJECTED;
 }
 
 /*
@@ -76,16 +77,16 @@ void choice_note_handshake(const char *host, const struct handshake_end *end)
 {
     const struct program *program = end->program;
     char key[KEY_SIZE];
-    enum answer last = last_answer(program, host, key);
-    if (end->progress == TLS_DONE && last == ANSWER_NONE)
-        memo_write(&answers, key, &(enum answer){ANSWER_ACCEPTED});
+    enum reaction last = last_reaction(program, host, key);
+    if (end->progress == TLS_DONE && last == REACTION_NONE)
+        memo_write(&reactions, key, &(enum reaction){REACTION_ACCEPTED});
     bool may_object = end->progress == TLS_FAILED ||
                       (end->progress == TLS_CLOSED &&
                        (!program || (program->objects_mutely && end->is_complete)));
     if (may_object && !end->is_automatic) {
-        advise(host, end->is_complete, end->progress == TLS_CLOSED && last == ANSWER_ACCEPTED);
-    } else if (may_object && last != ANSWER_REJECTED) {
-        memo_write(&answers, key, &(enum answer){ANSWER_REJECTED});
+        advise(host, end->is_complete, end->progress == TLS_CLOSED && last == REACTION_ACCEPTED);
+    } else if (may_object && last != REACTION_REJECTED) {
+        memo_write(&reactions, key, &(enum reaction){REACTION_REJECTED});
         log_line(LOG_WARNING,
                  "%s: %s rejected the inspection certificate, so its tunnels to this host stay "
                  "opaque from now on; `inspect = false` or `run --no-inspect` spares it the first "

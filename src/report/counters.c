@@ -39,7 +39,7 @@ static void sweep_if_due(void)
     HASH_ITER (hh, slots_by_name, slot, next) {
         if (!slot->used) {
             HASH_DEL(slots_by_name, slot);
-            counters.hosts[slot - slots] = (struct host_tally){0};
+            counters.hosts[slot - slots] = (struct host_counts){0};
         }
         slot->used = false;
     }
@@ -80,7 +80,7 @@ static size_t find_slot(const char *host)
     return (size_t)(slot - slots);
 }
 
-static void tally_add(struct tally *sum, const struct tally *part)
+static void tally_add(struct call_counts *sum, const struct call_counts *part)
 {
     sum->calls += part->calls;
     sum->errors += part->errors;
@@ -91,10 +91,10 @@ static void tally_add(struct tally *sum, const struct tally *part)
     sum->longest_wait = MAX(sum->longest_wait, part->longest_wait);
 }
 
-static void count(const char *host, const struct tally *part)
+static void count(const char *host, const struct call_counts *part)
 {
     tally_add(&counters.total, part);
-    tally_add(&counters.hosts[find_slot(host)].tally, part);
+    tally_add(&counters.hosts[find_slot(host)].counts, part);
 }
 
 static void add_to_histogram(struct histogram *histogram, nanos duration)
@@ -108,7 +108,7 @@ static void add_to_histogram(struct histogram *histogram, nanos duration)
 
 void counters_add_call(const struct call_record *record)
 {
-    const struct tally call = {
+    const struct call_counts call = {
         .calls = 1,
         .errors = outcomes[record->outcome].status != 0,
         .refusals = record->refusals,
@@ -131,7 +131,7 @@ void counters_add_call(const struct call_record *record)
 void report_bytes(const char *host, uint64_t up, uint64_t down)
 {
     pthread_mutex_lock(&lock);
-    count(host, &(struct tally){.bytes_up = up, .bytes_down = down});
+    count(host, &(struct call_counts){.bytes_up = up, .bytes_down = down});
     pthread_mutex_unlock(&lock);
 }
 
@@ -143,10 +143,10 @@ size_t counters_host_slot(const char *host)
     return slot;
 }
 
-struct tally counters_total(void)
+struct call_counts counters_total(void)
 {
     pthread_mutex_lock(&lock);
-    struct tally total = counters.total;
+    struct call_counts total = counters.total;
     pthread_mutex_unlock(&lock);
     return total;
 }

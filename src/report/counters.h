@@ -25,23 +25,23 @@ struct histogram {
     double seconds; /* the sum, which under a long queue would overflow as nanoseconds */
 };
 
-struct tally {
+struct call_counts {
     uint64_t calls, errors, refusals, gave_up;
     uint64_t bytes_up, bytes_down;
     nanos longest_wait;
 };
 
-struct host_tally {
-    struct tally tally;
+struct host_counts {
+    struct call_counts counts;
     char name[AUTHORITY_TEXT_SIZE]; /* empty if the slot is free */
 };
 
 struct counters {
-    struct tally total;
+    struct call_counts total;
     uint64_t outcomes[OUTCOME_COUNT];
     uint64_t responses[STATUS_CLASSES];
     struct histogram wait, upstream_time;
-    struct host_tally hosts[HOST_SLOTS];
+    struct host_counts hosts[HOST_SLOTS];
 };
 
 void counters_add_call(const struct call_record *record);
@@ -49,5 +49,5 @@ void counters_add_call(const struct call_record *record);
 /* The index in `hosts` under which this host is counted from now on. */
 size_t counters_host_slot(const char *host);
 
-struct tally counters_total(void);
+struct call_counts counters_total(void);
 void counters_copy(struct counters *copy);

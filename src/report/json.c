@@ -23,16 +23,16 @@ static double rounded_seconds(nanos duration)
     return to_seconds(duration - duration % MILLISECOND);
 }
 
-struct member {
+struct json_member {
     const char *key;
     json_t *value;
 };
 
 /* Takes over the values, and returns how many it has set. Those that are NULL it removes. */
-static size_t set_members(json_t *object, const struct member *members, size_t count)
+static size_t set_members(json_t *object, const struct json_member *members, size_t count)
 {
     size_t set = 0;
-    for (const struct member *member = members; member < members + count; member++) {
+    for (const struct json_member *member = members; member < members + count; member++) {
         if (json_object_set_new_nocheck(object, member->key, member->value) == 0)
             set++;
         else
@@ -45,7 +45,7 @@ static size_t set_members(json_t *object, const struct member *members, size_t c
 
 static json_t *describe_totals(const struct totals *totals)
 {
-    struct tally total = counters_total();
+    struct call_counts total = counters_total();
     return json_pack("{si si si si si sb sI sI sI sI sI sI sI sI}",
         "running", totals->running,
         "queued", totals->queued,
@@ -117,7 +117,7 @@ static json_t *list_troubles(const struct host_snapshot *host)
 static json_t *describe_host(json_t *object, const struct host_snapshot *host)
 {
     const struct host_history *history = &host->history;
-    const struct member always[] = {
+    const struct json_member always[] = {
         {"host", string_or_null(host->name)},
         {"running", json_integer(host->running)},
         {"queued", json_integer(host->queued)},
@@ -142,7 +142,7 @@ static json_t *describe_host(json_t *object, const struct host_snapshot *host)
         {"peak", json_integer(host->peak)},
         {"longest_wait", json_real(rounded_seconds(host->longest_wait))},
     };
-    const struct member if_any[] = {
+    const struct json_member if_any[] = {
         {"troubles", list_troubles(host)},
         {"troubled", view_is_troubled(host) ? json_true() : NULL},
         {"quotas", list_quotas(host)},

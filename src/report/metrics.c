@@ -49,7 +49,7 @@ static void print_unlabelled(FILE *out, const struct unlabelled *rows, size_t co
     }
 }
 
-static void print_totals(FILE *out, const struct totals *totals, const struct tally *total)
+static void print_totals(FILE *out, const struct totals *totals, const struct call_counts *total)
 {
     const struct unlabelled rows[] = {
         {{"calls_running", "gauge", "Calls running, the unlimited ones included"}, totals->running},
@@ -118,15 +118,16 @@ static void print_histogram(FILE *out, const char *name, const char *help,
     X("host_limit", "gauge", "The limit in force; 0 if there is none", load->limit)                \
     X("host_oldest_wait_seconds", "gauge", "Age of the oldest waiting call",                       \
       to_seconds(load->oldest_wait))                                                               \
-    X("host_calls_total", "counter", "Calls ended", tally->calls)                                  \
-    X("host_errors_total", "counter", "Calls ended by an error of the proxy", tally->errors)       \
-    X("host_refusals_total", "counter", "Answers that were refusals", tally->refusals)             \
+    X("host_calls_total", "counter", "Calls ended", counts->calls)                                 \
+    X("host_errors_total", "counter", "Calls ended by an error of the proxy", counts->errors)      \
+    X("host_refusals_total", "counter", "Answers that were refusals", counts->refusals)            \
     X("host_gave_up_total", "counter", "Calls whose client left while they waited",                \
-      tally->gave_up)                                                                              \
-    X("host_up_bytes_total", "counter", "Bytes carried from clients", tally->bytes_up)             \
-    X("host_down_bytes_total", "counter", "Bytes carried to clients", tally->bytes_down)
+      counts->gave_up)                                                                             \
+    X("host_up_bytes_total", "counter", "Bytes carried from clients", counts->bytes_up)            \
+    X("host_down_bytes_total", "counter", "Bytes carried to clients", counts->bytes_down)
 
-static double host_value(size_t metric, const struct host_load *load, const struct tally *tally)
+static double host_value(size_t metric, const struct host_load *load,
+                         const struct call_counts *counts)
 {
 #define X(name, type, help, value) (double)(value),
     const double values[] = {HOST_METRICS(X)};
@@ -142,10 +143,10 @@ static void print_hosts(FILE *out, const struct counters *counters, const struct
     for (size_t metric = 0; metric < COUNT_OF(families); metric++) {
         print_family(out, &families[metric]);
         for (size_t slot = 0; slot < HOST_SLOTS; slot++) {
-            const struct host_tally *host = &counters->hosts[slot];
+            const struct host_counts *host = &counters->hosts[slot];
             if (host->name[0])
                 print_labelled(out, &families[metric], "host", host->name,
-                               host_value(metric, &loads[slot], &host->tally));
+                               host_value(metric, &loads[slot], &host->counts));
         }
     }
 }

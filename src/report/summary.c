@@ -13,65 +13,65 @@ enum {
 
 static int most_calls_first(const void *left, const void *right)
 {
-    const struct host_tally *a = left;
-    const struct host_tally *b = right;
-    if (a->tally.calls != b->tally.calls)
-        return a->tally.calls > b->tally.calls ? -1 : 1;
+    const struct host_counts *a = left;
+    const struct host_counts *b = right;
+    if (a->counts.calls != b->counts.calls)
+        return a->counts.calls > b->counts.calls ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 
 /* Refusals and clients that gave up have columns only if the run had any. */
-static void print_row(FILE *out, int width, const struct host_tally *host,
-                      const struct tally *total)
+static void print_row(FILE *out, int width, const struct host_counts *host,
+                      const struct call_counts *total)
 {
-    const struct tally *tally = &host->tally;
+    const struct call_counts *counts = &host->counts;
     fprintf(out, "  %-*s %7" PRIu64 " %7" PRIu64 " %9s %9s %13s", width, cell_text(host->name).text,
-            tally->calls, tally->errors, cell_size(tally->bytes_up).text,
-            cell_size(tally->bytes_down).text, cell_duration(tally->longest_wait).text);
+            counts->calls, counts->errors, cell_size(counts->bytes_up).text,
+            cell_size(counts->bytes_down).text, cell_duration(counts->longest_wait).text);
     if (total->refusals)
-        fprintf(out, " %8" PRIu64, tally->refusals);
+        fprintf(out, " %8" PRIu64, counts->refusals);
     if (total->gave_up)
-        fprintf(out, " %8" PRIu64, tally->gave_up);
+        fprintf(out, " %8" PRIu64, counts->gave_up);
     fputc('\n', out);
 }
 
 /* All but the first hosts, by subtraction: in a long run some have given up their slots. */
-static struct host_tally the_rest(const struct counters *counters, size_t first)
+static struct host_counts the_rest(const struct counters *counters, size_t first)
 {
-    struct host_tally rest = counters->hosts[OTHER_HOSTS];
-    rest.tally = counters->total;
-    rest.tally.longest_wait = 0;
+    struct host_counts rest = counters->hosts[OTHER_HOSTS];
+    rest.counts = counters->total;
+    rest.counts.longest_wait = 0;
     for (size_t i = 0; i < first; i++) {
-        const struct tally *shown = &counters->hosts[i].tally;
-        rest.tally.calls -= shown->calls;
-        rest.tally.errors -= shown->errors;
-        rest.tally.refusals -= shown->refusals;
-        rest.tally.gave_up -= shown->gave_up;
-        rest.tally.bytes_up -= shown->bytes_up;
-        rest.tally.bytes_down -= shown->bytes_down;
+        const struct call_counts *shown = &counters->hosts[i].counts;
+        rest.counts.calls -= shown->calls;
+        rest.counts.errors -= shown->errors;
+        rest.counts.refusals -= shown->refusals;
+        rest.counts.gave_up -= shown->gave_up;
+        rest.counts.bytes_up -= shown->bytes_up;
+        rest.counts.bytes_down -= shown->bytes_down;
     }
     for (size_t i = first; i < HOST_SLOTS; i++)
-        rest.tally.longest_wait =
-            MAX(rest.tally.longest_wait, counters->hosts[i].tally.longest_wait);
+        rest.counts.longest_wait =
+            MAX(rest.counts.longest_wait, counters->hosts[i].counts.longest_wait);
     return rest;
 }
 
 static void print_hosts(FILE *out, struct counters *counters)
 {
-    struct host_tally *hosts = counters->hosts;
+    struct host_counts *hosts = counters->hosts;
     qsort(hosts, NAMED_HOSTS, sizeof *hosts, most_calls_first);
     size_t rows = 0;
     int width = cell_widen(0, hosts[OTHER_HOSTS].name);
-    for (; rows < MOST_HOST_ROWS && hosts[rows].tally.calls; rows++)
+    for (; rows < MOST_HOST_ROWS && hosts[rows].counts.calls; rows++)
         width = cell_widen(width, hosts[rows].name);
 
-    const struct tally *total = &counters->total;
+    const struct call_counts *total = &counters->total;
     fprintf(out, "  %-*s   CALLS  ERRORS      SENT  RECEIVED  LONGEST WAIT%s%s\n", width, "HOST",
             total->refusals ? "  REFUSED" : "", total->gave_up ? "  GAVE UP" : "");
     for (size_t i = 0; i < rows; i++)
         print_row(out, width, &hosts[i], total);
-    struct host_tally rest = the_rest(counters, rows);
-    if (rest.tally.calls)
+    struct host_counts rest = the_rest(counters, rows);
+    if (rest.counts.calls)
         print_row(out, width, &rest, total);
 }
 
@@ -101,7 +101,7 @@ void summary_print(FILE *out, nanos duration)
 {
     struct counters counters;
     counters_copy(&counters);
-    const struct tally *total = &counters.total;
+    const struct call_counts *total = &counters.total;
     if (!total->calls && !total->bytes_up && !total->bytes_down) {
         fputs("headgate: nothing came through the proxy: the command made no request, or ignores "
               "http_proxy and https_proxy\n",

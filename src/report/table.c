@@ -14,7 +14,7 @@ enum {
 
 static void print_totals(FILE *out, const struct totals *totals)
 {
-    struct tally total = counters_total();
+    struct call_counts total = counters_total();
     fprintf(out, "%u/%u running%s", totals->running - totals->unlimited, totals->max_requests,
             words_unless_none(totals->unlimited, "unlimited").text);
     fprintf(out, ", %u queued, %" PRIu64 " done, %" PRIu64 " failed%s\n", totals->queued,

@@ -30,10 +30,10 @@ struct cell words_unless_none(uint64_t count, const char *what)
     return count ? cell_printf(", %" PRIu64 " %s", count, what) : (struct cell){""};
 }
 
-struct cell words_setbacks(const struct tally *tally)
+struct cell words_setbacks(const struct call_counts *counts)
 {
-    return cell_printf("%s%s", words_unless_none(tally->refusals, "refused").text,
-                       words_unless_none(tally->gave_up, "gave up waiting").text);
+    return cell_printf("%s%s", words_unless_none(counts->refusals, "refused").text,
+                       words_unless_none(counts->gave_up, "gave up waiting").text);
 }
 
 struct cell words_hold(const struct host_snapshot *host)

@@ -9,7 +9,7 @@
 struct cell words_unless_none(uint64_t count, const char *what);
 
 /* ", 5 refused, 1 gave up waiting", without those that are 0. */
-struct cell words_setbacks(const struct tally *tally);
+struct cell words_setbacks(const struct call_counts *counts);
 
 /* "rate 2/s, 1.5s left"; empty if nothing holds it. */
 struct cell words_hold(const struct host_snapshot *host);

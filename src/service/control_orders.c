@@ -77,7 +77,7 @@ static bool limit_calls(const struct job *job)
 
 static bool cancel_calls(const struct job *job)
 {
-    pool_cancel(service_pool(job->service), job->order->host);
+    workers_cancel(service_workers(job->service), job->order->host);
     return done(job, "cancelled the calls to %s", job->order->host ?: "all hosts");
 }
 

@@ -27,7 +27,7 @@ static void update_door(struct listeners *listeners)
 {
     struct listener *listener;
     DL_FOREACH (listeners->open, listener)
-        door_set(pool_door(listeners->pool), &listener->entrance,
+        door_set(workers_door(listeners->workers), &listener->entrance,
                  !listeners->is_retired && !listeners->is_held);
 }
 
@@ -50,20 +50,20 @@ static struct listener *listener_new(struct listeners *listeners,
 static void listener_free(struct listener **list, struct listener *listener)
 {
     DL_DELETE(*list, listener);
-    door_set(pool_door(listener->owner->pool), &listener->entrance, false);
+    door_set(workers_door(listener->owner->workers), &listener->entrance, false);
     close(listener->socket.fd);
     free(listener);
 }
 
 static void listener_retire(struct listener *listener)
 {
-    pool_accept_backlog(listener->owner->pool, &listener->entrance);
+    workers_accept_backlog(listener->owner->workers, &listener->entrance);
     listener_free(&listener->owner->open, listener);
 }
 
-void listeners_init(struct listeners *listeners, struct pool *pool)
+void listeners_init(struct listeners *listeners, struct workers *workers)
 {
-    *listeners = (struct listeners){.pool = pool};
+    *listeners = (struct listeners){.workers = workers};
 }
 
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error)

@@ -1,16 +1,16 @@
 /* The listening sockets, bound here or inherited. */
 #pragma once
 
-#include "worker/pool.h"
+#include "worker/workers.h"
 
 struct listeners {
-    struct pool *pool;
+    struct workers *workers;
     struct listener *open;
     struct listener *staged;
     bool is_held, is_retired;
 };
 
-void listeners_init(struct listeners *listeners, struct pool *pool);
+void listeners_init(struct listeners *listeners, struct workers *workers);
 
 /* Takes over `count` sockets from the service manager. They stay open whatever a reload says. */
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error);

@@ -67,7 +67,7 @@ static void on_watchdog_due(struct ev_loop *ev UNUSED, ev_timer *timer, int even
 {
     static struct log_throttle throttle;
     struct manager *manager = CONTAINER_OF(timer, struct manager, watchdog_timer);
-    if (pool_is_responsive(service_pool(manager->service)))
+    if (workers_is_responsive(service_workers(manager->service)))
         sd_notify(false, "WATCHDOG=1");
     else
         log_throttled(&throttle, LOG_ERR, "a worker is stuck; not feeding the watchdog");

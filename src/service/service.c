@@ -30,7 +30,7 @@ struct service {
     struct fleet *fleet;           /* NULL if none is configured */
     struct state_file *state_file; /* NULL if it keeps none */
     struct issuer *issuer;
-    struct pool *pool;
+    struct workers *workers;
     struct listeners listeners;
 
     enum {
@@ -104,7 +104,7 @@ void service_unwatch(struct service *service, struct service_watch *watch)
 void service_plan_descriptors(struct service *service, unsigned max_requests)
 {
     const struct config *config = service->config;
-    unsigned room = descriptors_plan(max_requests, pool_most_workers(config));
+    unsigned room = descriptors_plan(max_requests, workers_most(config));
     admission_cap_queue(service->admission, room);
     if (room < config->max_queued)
         log_line(LOG_NOTICE,
@@ -186,7 +186,7 @@ static bool reload(struct service *service, struct config_error *report)
     service->config = config;
     service_plan_descriptors(service, config->max_requests);
     admission_configure(service->admission, config);
-    pool_configure(service->pool, config);
+    workers_configure(service->workers, config);
     listeners_commit(&service->listeners);
 
     report->text[0] = '\0';
@@ -230,7 +230,7 @@ void service_stop(struct service *service)
     listeners_retire(&service->listeners);
     announce(service, SERVICE_STOPPING);
     loop_set_timer(service->loop, &service->drain_deadline, service->config->timeouts.drain);
-    pool_drain(service->pool, &service->drained);
+    workers_drain(service->workers, &service->drained);
 }
 
 void service_stop_now(struct service *service)
@@ -243,7 +243,7 @@ void service_stop_now(struct service *service)
     announce(service, SERVICE_ABANDONING);
     admission_lock(service->admission)->closed = true;
     admission_unlock(service->admission);
-    pool_abandon(service->pool);
+    workers_abandon(service->workers);
 }
 
 static void on_drain_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
@@ -290,9 +290,9 @@ static struct service *service_new(struct loop *loop, struct config *config,
     if (service->admission && config->fleet.url)
         service->fleet = fleet_join(loop, service->admission, config);
     if (service->admission && service->issuer && (service->fleet || !config->fleet.url))
-        service->pool = pool_new(loop, service->admission, service->issuer, config);
-    listeners_init(&service->listeners, service->pool);
-    if (service->pool)
+        service->workers = workers_new(loop, service->admission, service->issuer, config);
+    listeners_init(&service->listeners, service->workers);
+    if (service->workers)
         return service;
     service_free(service);
     return NULL;
@@ -333,8 +333,8 @@ void service_free(struct service *service)
 {
     ev_timer_stop(service->loop->ev, &service->tidy_timer);
     listeners_close(&service->listeners);
-    if (service->pool)
-        pool_free(service->pool);
+    if (service->workers)
+        workers_free(service->workers);
     if (service->issuer)
         issuer_free(service->issuer);
     if (service->fleet)
@@ -369,9 +369,9 @@ struct admission *service_admission(const struct service *service)
     return service->admission;
 }
 
-struct pool *service_pool(const struct service *service)
+struct workers *service_workers(const struct service *service)
 {
-    return service->pool;
+    return service->workers;
 }
 
 bool service_obtain_ca(struct service *service, struct config_error *error)

@@ -8,7 +8,7 @@
 #include "base/loop.h"
 #include "config/config.h"
 #include "dispatch/admission.h"
-#include "worker/pool.h"
+#include "worker/workers.h"
 
 struct service_options {
     /* What a reload passes to config_load; both must outlive the service. */
@@ -74,7 +74,7 @@ void service_unwatch(struct service *service, struct service_watch *watch);
 
 struct loop *service_loop(const struct service *service);
 struct admission *service_admission(const struct service *service);
-struct pool *service_pool(const struct service *service);
+struct workers *service_workers(const struct service *service);
 /* Loads or makes the inspection CA, unless a setting has already asked for it. */
 bool service_obtain_ca(struct service *service, struct config_error *error);
 /* NULL until then. */

@@ -26,7 +26,7 @@ enum classifier_stage {
 /* A zeroed one has seen nothing. It may be copied, to ask about a record that may have to wait. */
 struct classifier {
     struct handshake handshake;
-    struct http2 http2;
+    struct http2_meter http2;
     enum protocol protocol;
     enum offer offer;
     enum classifier_stage stage;

@@ -34,7 +34,7 @@ bool http2_is_settings(size_t size)
 }
 
 /* Few servers mind a late acknowledgement. Those of nghttp2 do, and send one to three settings. */
-void http2_hear_settings(struct http2 *http2, size_t size)
+void http2_hear_settings(struct http2_meter *http2, size_t size)
 {
     http2->origin_times_ack |= size % SETTING == EMPTY_FRAME % SETTING && size > EMPTY_FRAME &&
                                size <= EMPTY_FRAME + 3 * SETTING;
@@ -46,7 +46,7 @@ static bool is_acknowledgement(size_t size)
     return size % WINDOW_UPDATE == EMPTY_FRAME && size <= EMPTY_FRAME + 2 * WINDOW_UPDATE;
 }
 
-bool http2_is_first_ack(const struct http2 *http2, size_t size)
+bool http2_is_first_ack(const struct http2_meter *http2, size_t size)
 {
     return !http2->has_acknowledged && is_acknowledgement(size);
 }
@@ -57,7 +57,7 @@ static void add(uint32_t *sum, size_t more)
 }
 
 /* A compressed request can be as short as 15 bytes, so each longer excuse is used up. */
-static bool take_as_upkeep(struct http2 *http2, size_t size)
+static bool take_as_upkeep(struct http2_meter *http2, size_t size)
 {
     size_t preface_size = http2->preface_size + size;
     http2->preface_size = (uint8_t)MIN(preface_size, HTTP2_LONGEST_PREFACE);
@@ -72,12 +72,12 @@ static bool take_as_upkeep(struct http2 *http2, size_t size)
     return true;
 }
 
-bool http2_is_in_bulk(const struct http2 *http2, nanos now)
+bool http2_is_in_bulk(const struct http2_meter *http2, nanos now)
 {
     return http2->body_size > BULK_BODY && now < http2->bulk_until;
 }
 
-enum meaning http2_client_sent(struct http2 *http2, size_t size, nanos now)
+enum meaning http2_client_sent(struct http2_meter *http2, size_t size, nanos now)
 {
     if (size < SHORTEST_BODY && take_as_upkeep(http2, size))
         return MEANS_NOTHING;
@@ -98,7 +98,7 @@ enum meaning http2_client_sent(struct http2 *http2, size_t size, nanos now)
     return MEANS_STREAM;
 }
 
-enum meaning http2_origin_sent(struct http2 *http2, size_t size)
+enum meaning http2_origin_sent(struct http2_meter *http2, size_t size)
 {
     add(&http2->updates_allowed, size);
     if (size <= EMPTY_FRAME || size == HTTP2_PING)

@@ -14,7 +14,7 @@ enum {
 };
 
 /* A zeroed one has seen nothing. */
-struct http2 {
+struct http2_meter {
     uint8_t preface_size;  /* of the client's bytes so far, while they may be its preface */
     bool has_acknowledged; /* the origin's settings */
     bool origin_times_ack; /* to judge by its settings */
@@ -30,18 +30,18 @@ bool http2_is_preface(size_t size);
 bool http2_is_settings(size_t size);
 
 /* Notes the origin's settings. */
-void http2_hear_settings(struct http2 *http2, size_t size);
+void http2_hear_settings(struct http2_meter *http2, size_t size);
 
-enum meaning http2_client_sent(struct http2 *http2, size_t size, nanos now);
-enum meaning http2_origin_sent(struct http2 *http2, size_t size);
+enum meaning http2_client_sent(struct http2_meter *http2, size_t size, nanos now);
+enum meaning http2_origin_sent(struct http2_meter *http2, size_t size);
 
 /* Whether an upload is so far along that nothing in it is taken for a request. */
-bool http2_is_in_bulk(const struct http2 *http2, nanos now);
+bool http2_is_in_bulk(const struct http2_meter *http2, nanos now);
 
 /* Of a client's record. */
-bool http2_is_first_ack(const struct http2 *http2, size_t size);
+bool http2_is_first_ack(const struct http2_meter *http2, size_t size);
 
-static inline bool http2_has_begun(const struct http2 *http2)
+static inline bool http2_has_begun(const struct http2_meter *http2)
 {
     return http2->preface_size > 0;
 }

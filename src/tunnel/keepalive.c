@@ -64,7 +64,9 @@ nanos keepalive_deadline(const struct keepalive *keepalive, const struct habits 
     if (keepalive->state != KEEPALIVE_RETIRING)
         return NEVER;
     /* A trial serves nobody once calls have stopped coming out of the queue. */
-    nanos lull = MAX(SHORT_IDLE_LIMIT + IDLE_LIMIT_SLACK, 2 * (heard_at - keepalive->admitted_at));
-    nanos useful_until = habits->closes_idle ? NEVER : MAX(heard_at, habits->admitted_at) + lull;
+    nanos standstill =
+        MAX(SHORT_IDLE_LIMIT + IDLE_LIMIT_SLACK, 2 * (heard_at - keepalive->admitted_at));
+    nanos useful_until =
+        habits->closes_idle ? NEVER : MAX(heard_at, habits->admitted_at) + standstill;
     return MIN(heard_at + keepalive->patience, useful_until);
 }

@@ -10,7 +10,7 @@ enum {
     LARGE_SEND_SIZE = 2 * UPLOAD_BACKLOG,
 };
 
-static void destroy(struct http1 *http1)
+static void destroy(struct http1_carriage *http1)
 {
     attempt_destroy(&http1->attempt);
     buffer_free(&http1->heads.text);
@@ -22,7 +22,7 @@ static void destroy(struct http1 *http1)
 /* Setting up a handle costs as much as a request, so finished ones are kept. */
 static void stop(void *carriage)
 {
-    struct http1 *http1 = carriage;
+    struct http1_carriage *http1 = carriage;
     struct upstream *upstream = http1->attempt.upstream;
     attempt_stop(&http1->attempt);
     loop_cancel(upstream->loop, &http1->unpause);
@@ -41,9 +41,9 @@ static void stop(void *carriage)
     upstream->spare_count++;
 }
 
-static struct http1 *take_spare(struct upstream *upstream)
+static struct http1_carriage *take_spare(struct upstream *upstream)
 {
-    struct http1 *http1 = upstream->spare;
+    struct http1_carriage *http1 = upstream->spare;
     upstream->spare = http1->next_spare;
     upstream->spare_count--;
     return http1;
@@ -57,12 +57,12 @@ void http1_free_spare(struct upstream *upstream)
 
 static bool restart(void *carriage)
 {
-    struct http1 *http1 = carriage;
+    struct http1_carriage *http1 = carriage;
     http1->now.holdback = HOLDBACK_NONE;
     return attempt_start(&http1->attempt);
 }
 
-static bool redial(struct http1 *http1)
+static bool redial(struct http1_carriage *http1)
 {
     http1->now.was_redialled = http1->now.is_spent = true;
     attempt_stop(&http1->attempt);
@@ -75,7 +75,7 @@ static void on_attempt_end(struct attempt *attempt, const struct fault *fault)
     /* To libcurl, a head that is cut short is a success. */
     static const struct fault cut_short = {OUTCOME_RESPONSE_INCOMPLETE,
                                            "the origin closed before its response's head ended"};
-    struct http1 *http1 = CONTAINER_OF(attempt, struct http1, attempt);
+    struct http1_carriage *http1 = CONTAINER_OF(attempt, struct http1_carriage, attempt);
     const struct http1_state *now = &http1->now;
 
     if (now->holdback == HOLDBACK_BY_OWNER) {
@@ -99,7 +99,7 @@ static void on_attempt_end(struct attempt *attempt, const struct fault *fault)
 static int before_sending(void *context, char *peer_address, char *local_address UNUSED,
                           int peer_port, int local_port)
 {
-    struct http1 *http1 = context;
+    struct http1_carriage *http1 = context;
     struct http1_state *now = &http1->now;
     struct attempt *attempt = &http1->attempt;
     struct ends ends = {.peer.port = (uint16_t)peer_port, .local_port = (uint16_t)local_port};
@@ -142,7 +142,7 @@ static bool is_passed_on(struct attempt *attempt, const struct response *respons
     return false;
 }
 
-static bool read_header_line(struct http1 *http1, const char *line, size_t size)
+static bool read_header_line(struct http1_carriage *http1, const char *line, size_t size)
 {
     struct fault *fault = &http1->attempt.fault;
     if (buffer_size(&http1->heads.text) == 0 && http1->now.stage < HTTP1_ANSWERED)
@@ -178,14 +178,14 @@ static void on_stray_fold(struct task *task)
 {
     static const struct fault fault = {OUTCOME_BAD_RESPONSE,
                                        "the origin's response has a line that is not a field"};
-    struct http1 *http1 = CONTAINER_OF(task, struct http1, fold_guard.caught);
+    struct http1_carriage *http1 = CONTAINER_OF(task, struct http1_carriage, fold_guard.caught);
     http1->now.is_spent = true;
     transfer_end(http1->now.transfer, &fault, NULL);
 }
 
-static struct http1 *create(struct upstream *upstream)
+static struct http1_carriage *create(struct upstream *upstream)
 {
-    struct http1 *http1 = calloc(1, sizeof *http1);
+    struct http1_carriage *http1 = calloc(1, sizeof *http1);
     if (!http1 || !attempt_init(&http1->attempt, upstream, ATTEMPT_REQUEST, on_attempt_end)) {
         free(http1);
         return NULL;
@@ -202,7 +202,7 @@ static struct http1 *create(struct upstream *upstream)
     return http1;
 }
 
-static bool set_request(struct http1 *http1, const struct outgoing *outgoing)
+static bool set_request(struct http1_carriage *http1, const struct outgoing *outgoing)
 {
     const struct request_head *head = outgoing->head;
     CURL *easy = http1->attempt.easy;
@@ -235,7 +235,7 @@ bool http1_carry(struct transfer *transfer, const struct outgoing *outgoing)
 {
     static const struct carrier carrier = {restart, http1_on_upload, http1_resume, stop};
     struct upstream *upstream = transfer->upstream;
-    struct http1 *http1 = upstream->spare ? take_spare(upstream) : create(upstream);
+    struct http1_carriage *http1 = upstream->spare ? take_spare(upstream) : create(upstream);
     if (!http1)
         return false;
     http1->now = (struct http1_state){

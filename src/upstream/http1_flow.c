@@ -5,7 +5,7 @@ enum {
     RECEIVE_SIZE = 128 * 1024 - 64,
 };
 
-static void note_pause(struct http1 *http1, int direction)
+static void note_pause(struct http1_carriage *http1, int direction)
 {
     http1->now.paused |= direction;
     http1->now.blocked |= direction;
@@ -13,7 +13,7 @@ static void note_pause(struct http1 *http1, int direction)
 
 static size_t on_body(char *data, size_t one UNUSED, size_t size, void *context)
 {
-    struct http1 *http1 = context;
+    struct http1_carriage *http1 = context;
     if (http1->now.stage < HTTP1_ANSWERED)
         return CURL_WRITEFUNC_ERROR;
     if (transfer_pass_body(http1->now.transfer, data, size))
@@ -25,7 +25,7 @@ static size_t on_body(char *data, size_t one UNUSED, size_t size, void *context)
 
 static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *context)
 {
-    struct http1 *http1 = context;
+    struct http1_carriage *http1 = context;
     struct transfer *transfer = http1->now.transfer;
     size_t size = transfer_take_upload(transfer, into, room);
     if (size == 0 && transfer->upload_state != UPLOAD_ENDED) {
@@ -39,7 +39,7 @@ static size_t give_upload(char *into, size_t one UNUSED, size_t room, void *cont
 
 static int give_trailers(struct curl_slist **list, void *context)
 {
-    const struct http1 *http1 = context;
+    const struct http1_carriage *http1 = context;
     const struct fields *trailers = http1->now.transfer->trailers;
     return !trailers || field_list_copy(trailers, list) ? CURL_TRAILERFUNC_OK
                                                         : CURL_TRAILERFUNC_ABORT;
@@ -47,7 +47,7 @@ static int give_trailers(struct curl_slist **list, void *context)
 
 static void on_unpause(struct task *task)
 {
-    struct http1 *http1 = CONTAINER_OF(task, struct http1, unpause);
+    struct http1_carriage *http1 = CONTAINER_OF(task, struct http1_carriage, unpause);
     struct http1_state *now = &http1->now;
     if (http1->fold_guard.caught.prev)
         return;
@@ -69,7 +69,7 @@ static void on_unpause(struct task *task)
         attempt_end(http1->attempt.easy, result);
 }
 
-static void unblock(struct http1 *http1, int directions)
+static void unblock(struct http1_carriage *http1, int directions)
 {
     if (http1->now.blocked & directions) {
         http1->now.blocked &= ~directions;
@@ -83,7 +83,7 @@ static void unblock(struct http1 *http1, int directions)
  */
 static void on_unwatched(struct attempt *attempt)
 {
-    struct http1 *http1 = CONTAINER_OF(attempt, struct http1, attempt);
+    struct http1_carriage *http1 = CONTAINER_OF(attempt, struct http1_carriage, attempt);
     if (http1->now.stage == HTTP1_ANSWERED && http1->now.blocked == CURLPAUSE_SEND) {
         http1->now.stage = HTTP1_NUDGED;
         unblock(http1, CURLPAUSE_SEND);
@@ -101,7 +101,7 @@ void http1_resume(void *carriage)
     unblock(carriage, CURLPAUSE_RECV | CURLPAUSE_SEND);
 }
 
-void http1_set_up_flow(struct http1 *http1)
+void http1_set_up_flow(struct http1_carriage *http1)
 {
     http1->attempt.on_unwatched = on_unwatched;
     http1->unpause.run = on_unpause;

@@ -13,7 +13,7 @@
 #include "upstream/libcurl_folds.h"
 
 /* It only moves forward. */
-enum http1_stage {
+enum carriage_stage {
     HTTP1_UNSENT,
     HTTP1_SENT,
     HTTP1_ANSWERED, /* the final head has come */
@@ -30,7 +30,7 @@ enum http1_holdback {
 /* What starts afresh with each request. */
 struct http1_state {
     struct transfer *transfer;
-    enum http1_stage stage;
+    enum carriage_stage stage;
     enum http1_holdback holdback;
     bool is_repeatable; /* it is idempotent, and none of its body has gone */
     bool is_spent;      /* the handle is not fit for another request */
@@ -40,7 +40,7 @@ struct http1_state {
     size_t gathered; /* of the upload, when lifting its pause was last put off */
 };
 
-struct http1 {
+struct http1_carriage {
     struct attempt attempt;
     struct http1_state now;
     struct head_reader heads; /* and then the trailer */
@@ -48,10 +48,10 @@ struct http1 {
     struct buffer target;
     struct task unpause;
     struct fold_guard fold_guard;
-    struct http1 *next_spare;
+    struct http1_carriage *next_spare;
 };
 
 /* Connects a new handle to the bodies. */
-void http1_set_up_flow(struct http1 *http1);
+void http1_set_up_flow(struct http1_carriage *http1);
 void http1_on_upload(void *carriage);
 void http1_resume(void *carriage);

@@ -19,7 +19,7 @@ enum {
 static const nanos THREAD_LINGERS = 50 * MILLISECOND;
 
 /* A thread for the system's resolver. */
-struct search {
+struct name_search {
     char name[NAME_SIZE]; /* empty while it has none to look up */
     bool has_thread;
     pthread_cond_t named;
@@ -33,15 +33,15 @@ struct lookup {
     char name[NAME_SIZE];
     ev_timer deadline;
     struct task finish;
-    struct search *search; /* while it waits for one */
+    struct name_search *search; /* while it waits for one */
     struct lookup *prev, *next;
-    struct question question; /* in place of a search; holds the result of either */
-    enum outcome failure;     /* if no address is found */
+    struct name_query question; /* in place of a search; holds the result of either */
+    enum outcome failure;       /* if no address is found */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* the searches and their lists */
-static struct search searches[MOST_THREADS] = {[0 ... MOST_THREADS - 1].named =
-                                                   PTHREAD_COND_INITIALIZER};
+static struct name_search searches[MOST_THREADS] = {[0 ... MOST_THREADS - 1].named =
+                                                        PTHREAD_COND_INITIALIZER};
 
 void lookup_cancel(struct lookup *lookup)
 {
@@ -94,7 +94,7 @@ static enum outcome outcome_of(int error)
 }
 
 /* Returns with the lock held. */
-static void resolve(struct search *search)
+static void resolve(struct name_search *search)
 {
     struct addrinfo *results = NULL;
     descriptors_count(1);
@@ -122,7 +122,7 @@ static void resolve(struct search *search)
 
 static void *run_search(void *context)
 {
-    struct search *search = context;
+    struct name_search *search = context;
     for (bool has_name = true; has_name; pthread_mutex_unlock(&lock)) {
         resolve(search);
         nanos until = clock_now() + THREAD_LINGERS;
@@ -134,10 +134,10 @@ static void *run_search(void *context)
 }
 
 /* With the lock held. NULL if no thread is to be had. */
-static struct search *search_for(const char name[NAME_SIZE])
+static struct name_search *search_for(const char name[NAME_SIZE])
 {
-    struct search *unused = NULL;
-    for (struct search *search = searches; search < searches + MOST_THREADS; search++) {
+    struct name_search *unused = NULL;
+    for (struct name_search *search = searches; search < searches + MOST_THREADS; search++) {
         if (!search->name[0])
             unused = unused && unused->has_thread >= search->has_thread ? unused : search;
         else if (strcmp(search->name, name) == 0)
@@ -156,7 +156,7 @@ static struct search *search_for(const char name[NAME_SIZE])
 static bool join_search(struct lookup *lookup)
 {
     pthread_mutex_lock(&lock);
-    struct search *search = lookup->search = search_for(lookup->name);
+    struct name_search *search = lookup->search = search_for(lookup->name);
     if (search)
         DL_APPEND(search->waiting, lookup);
     pthread_mutex_unlock(&lock);

@@ -17,7 +17,7 @@ struct channel {
     ev_timer timer;
     ev_io sockets[MOST_SOCKETS];
     unsigned asked, askers;
-    struct question *questions[QUESTIONS_PER_CHANNEL]; /* NULL once withdrawn */
+    struct name_query *questions[QUESTIONS_PER_CHANNEL]; /* NULL once withdrawn */
 };
 
 static _Thread_local struct channel *newest;
@@ -76,7 +76,7 @@ static struct channel *open_channel(struct loop *loop)
 
 static void on_answer(void *place, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
 {
-    struct question *question = *(struct question **)place;
+    struct name_query *question = *(struct name_query **)place;
     if (question) {
         for (struct ares_addrinfo_node *at = answer ? answer->nodes : NULL; at; at = at->ai_next)
             addresses_add(&question->found, at->ai_addr);
@@ -87,7 +87,7 @@ static void on_answer(void *place, int status, int timeouts UNUSED, struct ares_
         ares_freeaddrinfo(answer);
 }
 
-bool question_ask(struct question *question, struct loop *loop, const char *name,
+bool question_ask(struct name_query *question, struct loop *loop, const char *name,
                   struct task *answered)
 {
     if (!newest || newest->asked == QUESTIONS_PER_CHANNEL)
@@ -95,7 +95,7 @@ bool question_ask(struct question *question, struct loop *loop, const char *name
     if (!newest)
         return false;
     *question =
-        (struct question){.answered = answered, .channel = newest, .place = newest->asked++};
+        (struct name_query){.answered = answered, .channel = newest, .place = newest->asked++};
     newest->askers++;
     newest->questions[question->place] = question;
     ares_getaddrinfo(newest->ares, name, NULL,
@@ -105,7 +105,7 @@ bool question_ask(struct question *question, struct loop *loop, const char *name
     return true;
 }
 
-void question_withdraw(struct question *question)
+void question_withdraw(struct name_query *question)
 {
     struct channel *channel = question->channel;
     if (!channel)

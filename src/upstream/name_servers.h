@@ -4,7 +4,7 @@
 #include "base/loop.h"
 #include "upstream/addresses.h"
 
-struct question {
+struct name_query {
     struct addresses found;
     const char *error; /* if there are none */
 
@@ -14,7 +14,7 @@ struct question {
 };
 
 /* Posts the task to this thread's loop once it has the result. False for lack of memory. */
-bool question_ask(struct question *question, struct loop *loop, const char *name,
+bool question_ask(struct name_query *question, struct loop *loop, const char *name,
                   struct task *answered);
 /* Ends it, answered or not. Does nothing to a zeroed one. */
-void question_withdraw(struct question *question);
+void question_withdraw(struct name_query *question);

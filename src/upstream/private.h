@@ -19,7 +19,7 @@ struct upstream {
     struct name_caches name_caches;
     X509_STORE *roots; /* loaded on first need */
 
-    struct http1 *spare;
+    struct http1_carriage *spare;
     unsigned spare_count;
     struct http2_connection *http2_connections;
     struct transfer *released; /* uploads that outlast their answers, the oldest first */

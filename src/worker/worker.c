@@ -93,7 +93,7 @@ bool worker_cancel(struct worker *worker, const char *host)
     return true;
 }
 
-static bool is_busy(const struct worker *worker, pthread_t thread, struct load *load)
+static bool is_busy(const struct worker *worker, pthread_t thread, struct cpu_sample *load)
 {
     nanos now = clock_now();
     clockid_t clock = 0;

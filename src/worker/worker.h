@@ -15,21 +15,21 @@ struct worker_events {
     void (*on_exit)(struct worker *worker);
 };
 
-struct load {
+struct cpu_sample {
     nanos sampled_at, cpu_at_sample;
     bool was_busy;
 };
 
 struct worker {
-    /* The pool's. */
-    struct pool *pool;
+    /* For workers.c. */
+    struct workers *workers;
     struct worker *prev, *next;
     bool is_retired;
 
     struct loop *main_loop;
     const struct worker_events *events;
     struct task tell_unused, tell_door_back, tell_exit;
-    struct load load;
+    struct cpu_sample load;
     struct door *door;
     bool is_alone; /* there can be no other worker */
 
@@ -38,7 +38,7 @@ struct worker {
     struct proxy proxy;
     struct task on_unused, retire, drain, abandon, make_way, take_door, answer_ping;
     ev_io door_watcher;
-    struct load own_load;
+    struct cpu_sample own_load;
     ev_timer unused_timer;
     atomic_bool is_pinged;
 };

@@ -40,9 +40,9 @@ static void idle_hosts_give_up_their_names_but_not_their_calls(UNUSED void **sta
     struct counters counters;
     counters_copy(&counters);
     assert_string_equal(counters.hosts[counters_host_slot("late")].name, "late");
-    assert_int_equal(counters.hosts[counters_host_slot("late")].tally.calls, 1);
+    assert_int_equal(counters.hosts[counters_host_slot("late")].counts.calls, 1);
     assert_int_equal(counters_host_slot("steady"), steady);
-    assert_int_equal(counters.hosts[steady].tally.calls, 2);
+    assert_int_equal(counters.hosts[steady].counts.calls, 2);
 
     char summary[1024];
     FILE *out = fmemopen(summary, sizeof summary, "w");

@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-/* How long a connection stays with libmicrohttpd, and so holds its pool, after a response. */
+/* How long a connection stays with libmicrohttpd, and so holds its block, after a response. */
 static const nanos REST = 200 * MILLISECOND;
 /* For a head that is on its way when the client hangs up or the daemon drains. */
 static const nanos LAST_CHANCE = SECOND;

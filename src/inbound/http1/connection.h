@@ -55,7 +55,7 @@ struct http1_request {
         OUTLET_SOCKET,    /* the owner takes it, after a 101 or no response */
     } outlet;
     bool stays_open; /* after the response */
-    size_t pool_used;
+    size_t block_used;
     struct MHD_Response *queued; /* once libmicrohttpd has it */
     nanos lingers_until;
     struct buffer heads; /* for direct.c to send */

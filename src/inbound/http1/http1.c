@@ -12,53 +12,53 @@
 
 enum {
     EVENTS_AT_ONCE = 128,
-    LARGEST_SMALL_HEAD = POOL_SMALL / 3, /* with its index */
+    LARGEST_SMALL_HEAD = BLOCK_SMALL / 3, /* with its index */
 };
 
 /* Who reads the next request. */
 
-enum arrival {
-    ARRIVAL_NOTHING,
-    ARRIVAL_END,
-    ARRIVAL_CONNECT,
-    ARRIVAL_SMALL, /* one short GET, and no more */
-    ARRIVAL_OTHER,
+enum upcoming {
+    UPCOMING_NOTHING,
+    UPCOMING_END,
+    UPCOMING_CONNECT,
+    UPCOMING_SMALL, /* one short GET, and no more */
+    UPCOMING_OTHER,
 };
 
 static bool is_small_head(const char *text, size_t size)
 {
     size_t needed = size;
     for (const char *end = text; (end = strpbrk(end, "\n;,")); end++)
-        needed += POOL_BYTES_PER_VALUE;
+        needed += BLOCK_BYTES_PER_VALUE;
     return needed < LARGEST_SMALL_HEAD && response_head_length(text, size) == size;
 }
 
-static enum arrival look_ahead(const struct http1 *http1)
+static enum upcoming look_ahead(const struct http1 *http1)
 {
     static struct log_throttle throttle;
     char text[LARGEST_SMALL_HEAD];
     ssize_t size = recv(http1->client.stream.fd, text, sizeof text - 1, MSG_PEEK);
     if (size <= 0)
-        return size < 0 && errno == EAGAIN ? ARRIVAL_NOTHING : ARRIVAL_END;
+        return size < 0 && errno == EAGAIN ? UPCOMING_NOTHING : UPCOMING_END;
     text[size] = '\0';
     if (strncmp(text, "CONNECT ", strlen("CONNECT ")) == 0)
-        return ARRIVAL_CONNECT;
+        return UPCOMING_CONNECT;
     if (strncmp(text, "GET ", strlen("GET ")) == 0 && is_small_head(text, (size_t)size))
-        return ARRIVAL_SMALL;
+        return UPCOMING_SMALL;
     if (http1->stage == HTTP1_NEW && !http1->client.stream.layer && iscntrl((unsigned char)*text) &&
         !isspace((unsigned char)*text))
         log_throttled(&throttle, LOG_WARNING,
                       "a client sent something other than an HTTP request; this is not a SOCKS or "
                       "HTTPS proxy, so its URL must begin with http://");
-    return ARRIVAL_OTHER;
+    return UPCOMING_OTHER;
 }
 
-static void lend_to_library(struct http1 *http1, enum pool_size pool_size)
+static void lend_to_library(struct http1 *http1, enum block_size block_size)
 {
     struct client *client = &http1->client;
     http1->lends_socket = http1_listen(http1);
     if (http1->lends_socket &&
-        member_join(&http1->member, &client->inbound->http1->shards, client->stream.fd, pool_size))
+        member_join(&http1->member, &client->inbound->http1->shards, client->stream.fd, block_size))
         http1_enter(http1, HTTP1_AWAITS_HEAD);
     else
         http1_destroy(http1);
@@ -67,34 +67,34 @@ static void lend_to_library(struct http1 *http1, enum pool_size pool_size)
 /* For a connection that libmicrohttpd does not have. Returns whether anything had come. */
 static bool take_next_request(struct http1 *http1)
 {
-    enum arrival arrival = look_ahead(http1);
-    if (arrival == ARRIVAL_SMALL || arrival == ARRIVAL_OTHER)
-        lend_to_library(http1, arrival == ARRIVAL_SMALL ? POOL_SMALL : POOL_LARGE);
-    else if (arrival == ARRIVAL_CONNECT && intake_begin(http1))
+    enum upcoming upcoming = look_ahead(http1);
+    if (upcoming == UPCOMING_SMALL || upcoming == UPCOMING_OTHER)
+        lend_to_library(http1, upcoming == UPCOMING_SMALL ? BLOCK_SMALL : BLOCK_LARGE);
+    else if (upcoming == UPCOMING_CONNECT && intake_begin(http1))
         connect_head_read(http1->request);
-    else if (arrival != ARRIVAL_NOTHING)
+    else if (upcoming != UPCOMING_NOTHING)
         http1_destroy(http1);
-    return arrival != ARRIVAL_NOTHING;
+    return upcoming != UPCOMING_NOTHING;
 }
 
-/* Parked, a connection can be given to another reader, or a larger pool. */
+/* Parked, a connection can be given to another reader, or a larger block. */
 static void wake_from_rest(struct http1 *http1)
 {
-    enum arrival arrival = look_ahead(http1);
-    bool must_move = arrival == ARRIVAL_CONNECT ||
-                     (arrival == ARRIVAL_OTHER && http1->member.pool_size == POOL_SMALL);
+    enum upcoming upcoming = look_ahead(http1);
+    bool must_move = upcoming == UPCOMING_CONNECT ||
+                     (upcoming == UPCOMING_OTHER && http1->member.block_size == BLOCK_SMALL);
     if (!must_move || http1_bytes_ahead(http1) != 0 || !http1_park(http1))
         member_resume(&http1->member);
 }
 
-/* Once used, libmicrohttpd's pool is resident in full; a parked connection has none. */
+/* Once used, libmicrohttpd's block is resident in full; a parked connection has none. */
 static void end_rest(struct http1 *http1)
 {
     int64_t ahead = http1_bytes_ahead(http1);
     if (ahead == 0 && http1_park(http1))
         return;
     member_resume(&http1->member);
-    if (ahead > 0 || look_ahead(http1) >= ARRIVAL_CONNECT)
+    if (ahead > 0 || look_ahead(http1) >= UPCOMING_CONNECT)
         http1_enter(http1, HTTP1_AWAITS_HEAD);
     else if (http1->has_hung_up)
         http1_close(http1);
@@ -179,7 +179,7 @@ static void on_deadline(struct client *client)
     bool is_unread = http1->stage == HTTP1_NEW || http1->stage == HTTP1_PARKED;
     if (http1->stage == HTTP1_RESTS)
         end_rest(http1);
-    else if (is_unread && look_ahead(http1) >= ARRIVAL_CONNECT)
+    else if (is_unread && look_ahead(http1) >= UPCOMING_CONNECT)
         client_set_deadline(client, client->inbound->head_timeout);
     else
         http1_close(http1);

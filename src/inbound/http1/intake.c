@@ -98,13 +98,13 @@ void *intake_on_target(void *unused UNUSED, const char *target, struct MHD_Conne
     return request;
 }
 
-static size_t pool_used(const struct http1_request *request, const struct fields *fields)
+static size_t block_used(const struct http1_request *request, const struct fields *fields)
 {
     const struct field *cookie = fields_find(fields, "Cookie");
     struct MHD_Connection *connection = request->http1->member.connection;
     int cookies = cookie ? MHD_get_connection_values_n(connection, MHD_COOKIE_KIND, NULL, NULL) : 0;
     return request->base.head.size + (cookie ? cookie->value_length : 0) +
-           (fields->count + (size_t)cookies) * POOL_BYTES_PER_VALUE;
+           (fields->count + (size_t)cookies) * BLOCK_BYTES_PER_VALUE;
 }
 
 static bool read_head(struct http1_request *request, const char *url, const char *method,
@@ -132,7 +132,7 @@ static bool read_head(struct http1_request *request, const char *url, const char
         return fault_set(fault, OUTCOME_BAD_REQUEST, "Transfer-Encoding ends in white space");
 
     microhttpd_hide_expectation(&fields.list);
-    request->pool_used = pool_used(request, &fields.list);
+    request->block_used = block_used(request, &fields.list);
     if (head->framing == FRAMING_CHUNKED ||
         (http1->bytes_parsed >= 0 &&
          __builtin_add_overflow(http1->bytes_parsed, head->size + head->length,

@@ -13,12 +13,12 @@
  * and ignores the bit. (test_resource_limits.py) */
 unsigned microhttpd_single_threaded(void);
 
-/* All releases index each argument of a query in their pool, and 0.9.75 hangs when that is full.
+/* All releases index each argument of a query in their block, and 0.9.75 hangs when that is full.
  * This cuts the query off the target that the URI callback was shown. (test_head_sizes.py) */
 void microhttpd_hide_query(const char *target);
 
 /* All releases would send a 100 Continue of their own, even after an early response. This spoils
- * the field's value in their pool. (test_interim_and_early.py) */
+ * the field's value in their block. (test_interim_and_early.py) */
 void microhttpd_hide_expectation(const struct fields *fields);
 /* Puts a copy of the value, as it came, in its place. */
 void microhttpd_show_expectation(struct request_fields *fields);

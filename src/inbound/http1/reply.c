@@ -5,7 +5,7 @@
 enum {
     SEND_SIZE = 256 * KIB,
     /* For the status line, the fields that libmicrohttpd adds, and a first chunk. */
-    POOL_SLACK = 1024,
+    BLOCK_SLACK = 1024,
 };
 
 void reply_send_more(struct request *base)
@@ -24,7 +24,7 @@ void reply_send_more(struct request *base)
 
 /*
  * libmicrohttpd cannot respond before it has read the whole request, gives a head without a body
- * either a length or a last chunk, and closes silently on a head that does not fit in its pool.
+ * either a length or a last chunk, and closes silently on a head that does not fit in its block.
  */
 static bool must_go_directly(const struct http1_request *request, const struct response *response)
 {
@@ -32,7 +32,7 @@ static bool must_go_directly(const struct http1_request *request, const struct r
         response->framing == FRAMING_NONE && !response->has_length && response->status != 204;
     /* Each field may gain a space and a carriage return. */
     size_t size = response->size + 2 * response->fields.count;
-    bool fits = request->pool_used + size + POOL_SLACK <= request->http1->member.pool_size;
+    bool fits = request->block_used + size + BLOCK_SLACK <= request->http1->member.block_size;
     return request->intake != INTAKE_DONE || lacks_framing || !fits;
 }
 
@@ -137,18 +137,18 @@ static struct MHD_Response *create_reply(struct http1_request *request)
                                                MHD_RESPMEM_PERSISTENT);
 
     uint64_t length = response->has_length ? response->length : MHD_SIZE_UNKNOWN;
-    /* Chunks are put together in the pool, and need no block. */
-    bool needs_block = response->framing == FRAMING_SIZED ||
-                       (response->framing != FRAMING_NONE && request->base.head.is_http_1_0);
-    return MHD_create_response_from_callback(length, needs_block ? MIN(length, SEND_SIZE) : 1,
+    /* Chunks are put together in the block, and need no buffer. */
+    bool needs_buffer = response->framing == FRAMING_SIZED ||
+                        (response->framing != FRAMING_NONE && request->base.head.is_http_1_0);
+    return MHD_create_response_from_callback(length, needs_buffer ? MIN(length, SEND_SIZE) : 1,
                                              read_body, request, NULL);
 }
 
 enum MHD_Result reply_queue(struct http1_request *request)
 {
-    /* Its chunks would be no larger than the pool. */
+    /* Its chunks would be no larger than the block. */
     const struct response *response = request->base.response;
-    if (request->http1->member.pool_size == POOL_SMALL && response->framing > FRAMING_SIZED &&
+    if (request->http1->member.block_size == BLOCK_SMALL && response->framing > FRAMING_SIZED &&
         !is_all_here(&request->base) && http1_bytes_ahead(request->http1) == 0) {
         member_suspend_soon(&request->http1->member);
         loop_defer(request->base.client->inbound->loop, &request->flush);

@@ -176,7 +176,7 @@ static size_t leave_escaped(void *context UNUSED, struct MHD_Connection *connect
     return strlen(text);
 }
 
-static struct MHD_Daemon *start_daemon(struct shards *shards, enum pool_size pool_size)
+static struct MHD_Daemon *start_daemon(struct shards *shards, enum block_size block_size)
 {
     /* TURBO also keeps it from shutting down a socket that it closes. Its strict mode is left off:
      * http/request.c makes those checks and more, and answers with the cause. */
@@ -185,7 +185,7 @@ static struct MHD_Daemon *start_daemon(struct shards *shards, enum pool_size poo
     const struct shard_events *events = shards->events;
     /* clang-format off */
     return MHD_start_daemon(flags, 0, NULL, NULL, events->on_step, NULL,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)pool_size,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)block_size,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, shards,
         MHD_OPTION_URI_LOG_CALLBACK, events->on_target, NULL,
@@ -195,13 +195,13 @@ static struct MHD_Daemon *start_daemon(struct shards *shards, enum pool_size poo
     /* clang-format on */
 }
 
-static struct shard *shard_with_room(struct shards *shards, enum pool_size pool_size)
+static struct shard *shard_with_room(struct shards *shards, enum block_size block_size)
 {
-    struct shard **with_room = &shards->with_room[pool_size == POOL_LARGE];
+    struct shard **with_room = &shards->with_room[block_size == BLOCK_LARGE];
     if (*with_room)
         return *with_room;
     struct shard *shard = calloc(1, sizeof *shard);
-    if (!shard || !(shard->daemon = start_daemon(shards, pool_size))) {
+    if (!shard || !(shard->daemon = start_daemon(shards, block_size))) {
         free(shard);
         return NULL;
     }
@@ -217,9 +217,9 @@ static struct shard *shard_with_room(struct shards *shards, enum pool_size pool_
     return shard;
 }
 
-bool member_join(struct member *member, struct shards *shards, int fd, enum pool_size pool_size)
+bool member_join(struct member *member, struct shards *shards, int fd, enum block_size block_size)
 {
-    struct shard *shard = shard_with_room(shards, pool_size);
+    struct shard *shard = shard_with_room(shards, block_size);
     if (!shard) {
         close(fd);
         return false;
@@ -232,7 +232,7 @@ bool member_join(struct member *member, struct shards *shards, int fd, enum pool
         return false;
 
     member->shard = shard;
-    member->pool_size = pool_size;
+    member->block_size = block_size;
     if (++shard->count == SHARD_SIZE)
         DL_DELETE(*shard->with_room, shard);
     run_soon(shard);

@@ -8,23 +8,23 @@
 #include "inbound/http1/microhttpd.h"
 
 /*
- * libmicrohttpd keeps both heads, a copy of the cookies and its index in one block, its pool. It
+ * libmicrohttpd keeps both heads, a copy of the cookies and its index in one block. It
  * zeroes that for each request, and maps a large one afresh for each connection.
  */
-enum pool_size {
-    POOL_SMALL = 8 * KIB,
-    POOL_LARGE = 64 * KIB,
+enum block_size {
+    BLOCK_SMALL = 8 * KIB,
+    BLOCK_LARGE = 64 * KIB,
 };
 
 enum {
-    POOL_BYTES_PER_VALUE = 64 /* in the index, for each field and cookie */
+    BLOCK_BYTES_PER_VALUE = 64 /* in the index, for each field and cookie */
 };
 
 /* A connection in libmicrohttpd's hands. Suspending or resuming one that is not does nothing. */
 struct member {
     struct shard *shard;
     struct MHD_Connection *connection;
-    enum pool_size pool_size;
+    enum block_size block_size;
     enum member_state {
         MEMBER_ACTIVE,
         MEMBER_TO_SUSPEND, /* when the daemon's run ends */
@@ -46,7 +46,7 @@ struct shard_events {
 struct shards {
     struct loop *loop;
     const struct shard_events *events;
-    struct shard *with_room[2]; /* of small and of large pools */
+    struct shard *with_room[2]; /* of small and of large blocks */
     struct member *arriving;
 };
 
@@ -54,7 +54,7 @@ struct shards {
 void shards_destroy(struct shards *shards);
 
 /* The socket is closed if this fails. */
-bool member_join(struct member *member, struct shards *shards, int fd, enum pool_size pool_size);
+bool member_join(struct member *member, struct shards *shards, int fd, enum block_size block_size);
 struct member *member_of(struct MHD_Connection *connection);
 
 void member_suspend(struct member *member);

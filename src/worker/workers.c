@@ -1,4 +1,4 @@
-#include "worker/pool.h"
+#include "worker/workers.h"
 
 #include "base/descriptors.h"
 #include "base/log.h"
@@ -22,15 +22,15 @@ enum {
     MOST_PAUSES = SHORTEST_IDLENESS / SHORTAGE_PAUSE + 2,
 };
 
-struct pool {
+struct workers {
     struct loop *loop;
     struct admission *admission;
     struct issuer *issuer;
     struct config *config;
     unsigned most;
-    struct worker *workers; /* that take clients */
-    unsigned count;         /* of those */
-    unsigned threads;       /* those, and the ones that are ending */
+    struct worker *active; /* that take clients */
+    unsigned count;        /* of those */
+    unsigned threads;      /* those, and the ones that are ending */
     struct task *on_drained;
 
     struct door door;
@@ -40,7 +40,7 @@ struct pool {
     unsigned pauses;   /* in a row, for idle connections to make way */
 };
 
-unsigned pool_most_workers(const struct config *config)
+unsigned workers_most(const struct config *config)
 {
     cpu_set_t cpus;
     if (config->workers > 0)
@@ -48,65 +48,65 @@ unsigned pool_most_workers(const struct config *config)
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
 }
 
-static void update_watcher(struct pool *pool)
+static void update_watcher(struct workers *workers)
 {
-    bool accepts = !pool->doorkeeper && !ev_is_active(&pool->shortage);
-    loop_watch(pool->loop, &pool->door_watcher, accepts ? EV_READ : 0);
+    bool accepts = !workers->doorkeeper && !ev_is_active(&workers->shortage);
+    loop_watch(workers->loop, &workers->door_watcher, accepts ? EV_READ : 0);
 }
 
 /* Workers. */
 
 static void on_door_back(struct worker *worker)
 {
-    worker->pool->doorkeeper = NULL;
-    update_watcher(worker->pool);
+    worker->workers->doorkeeper = NULL;
+    update_watcher(worker->workers);
 }
 
 /* Only this thread, or the door, gives a worker its first user. */
 static void on_unused(struct worker *worker)
 {
-    struct pool *pool = worker->pool;
-    if (worker->is_retired || worker->proxy.users > 0 || worker == pool->doorkeeper)
+    struct workers *workers = worker->workers;
+    if (worker->is_retired || worker->proxy.users > 0 || worker == workers->doorkeeper)
         return;
     worker->is_retired = true;
-    DL_DELETE(pool->workers, worker);
-    pool->count--;
+    DL_DELETE(workers->active, worker);
+    workers->count--;
     worker_retire(worker);
 }
 
 static void on_worker_exit(struct worker *worker)
 {
-    struct pool *pool = worker->pool;
+    struct workers *workers = worker->workers;
     worker_free(worker);
     report_gauge(GAUGE_WORKERS, -1);
-    if (--pool->threads == 0 && pool->on_drained)
-        loop_defer(pool->loop, pool->on_drained);
+    if (--workers->threads == 0 && workers->on_drained)
+        loop_defer(workers->loop, workers->on_drained);
 }
 
-static struct worker *add_worker(struct pool *pool)
+static struct worker *add_worker(struct workers *workers)
 {
     static const struct worker_events events = {on_unused, on_door_back, on_worker_exit};
     struct worker *worker =
-        worker_start(pool->loop, pool->admission, pool->issuer, pool->config, &events);
+        worker_start(workers->loop, workers->admission, workers->issuer, workers->config, &events);
     if (!worker)
         return NULL;
-    worker->pool = pool;
-    DL_APPEND(pool->workers, worker);
-    pool->count++;
-    pool->threads++;
+    worker->workers = workers;
+    DL_APPEND(workers->active, worker);
+    workers->count++;
+    workers->threads++;
     report_gauge(GAUGE_WORKERS, 1);
     return worker;
 }
 
 /* The one with the longest-idle connection, if descriptors are running short. */
-static struct worker *worker_to_make_way(const struct pool *pool)
+static struct worker *worker_to_make_way(const struct workers *workers)
 {
     if (descriptors_crowding() == DESCRIPTORS_PLENTY)
         return NULL;
     struct worker *found = NULL;
     struct worker *worker = NULL;
     nanos oldest = NEVER;
-    DL_FOREACH (pool->workers, worker) {
+    DL_FOREACH (workers->active, worker) {
         nanos since = worker->proxy.idlers.oldest_since;
         if (since != 0 && since < oldest) {
             oldest = since;
@@ -117,9 +117,9 @@ static struct worker *worker_to_make_way(const struct pool *pool)
 }
 
 /* Returns whether new clients had better wait a moment for that. */
-static bool make_way(struct pool *pool)
+static bool make_way(struct workers *workers)
 {
-    struct worker *worker = worker_to_make_way(pool);
+    struct worker *worker = worker_to_make_way(workers);
     if (!worker || descriptors_crowding() < DESCRIPTORS_NEARLY_SHORT)
         return false;
     worker_make_way(worker);
@@ -127,175 +127,175 @@ static bool make_way(struct pool *pool)
 }
 
 /* Each worker has its own upstream connections, so the fewer that are used the better. */
-static struct worker *choose_worker(struct pool *pool)
+static struct worker *choose_worker(struct workers *workers)
 {
     struct worker *least_used = NULL;
-    struct worker *worker = worker_to_make_way(pool);
+    struct worker *worker = worker_to_make_way(workers);
     if (worker)
         return worker;
-    DL_FOREACH (pool->workers, worker) {
+    DL_FOREACH (workers->active, worker) {
         if (!worker_is_busy(worker))
             return worker;
         if (!least_used || worker->proxy.users < least_used->proxy.users)
             least_used = worker;
     }
-    worker = pool->count < pool->most ? add_worker(pool) : NULL;
+    worker = workers->count < workers->most ? add_worker(workers) : NULL;
     return worker ? worker : least_used;
 }
 
 /* Clients. */
 
-static bool may_have_door(struct pool *pool, struct worker *worker)
+static bool may_have_door(struct workers *workers, struct worker *worker)
 {
-    return !pool->doorkeeper && descriptors_crowding() == DESCRIPTORS_PLENTY &&
-           (pool->most == 1 || !worker_is_busy(worker));
+    return !workers->doorkeeper && descriptors_crowding() == DESCRIPTORS_PLENTY &&
+           (workers->most == 1 || !worker_is_busy(worker));
 }
 
-static void adopt(struct pool *pool, const struct arrival *arrival)
+static void adopt(struct workers *workers, const struct arrival *arrival)
 {
     static struct log_throttle throttle;
     /* First, so that the choice goes by the crowding that the worker will see. */
     descriptors_count(1);
-    struct worker *worker = choose_worker(pool);
+    struct worker *worker = choose_worker(workers);
     if (!worker || !worker_adopt(worker, arrival)) {
         descriptors_count(-1);
         close(arrival->fd);
         log_throttled(&throttle, LOG_ERR, "turned a client away for lack of memory or descriptors");
-    } else if (may_have_door(pool, worker)) {
-        pool->doorkeeper = worker;
-        worker_lend_door(worker, &pool->door, pool->most == 1);
-        update_watcher(pool);
+    } else if (may_have_door(workers, worker)) {
+        workers->doorkeeper = worker;
+        worker_lend_door(worker, &workers->door, workers->most == 1);
+        update_watcher(workers);
     }
 }
 
-void pool_accept_backlog(struct pool *pool, const struct entrance *entrance)
+void workers_accept_backlog(struct workers *workers, const struct entrance *entrance)
 {
     struct arrival arrival;
     for (unsigned i = 0; i < LONGEST_BACKLOG && descriptors_crowding() != DESCRIPTORS_GONE &&
                          entrance_accept(entrance, &arrival) == 0;
          i++)
-        adopt(pool, &arrival);
+        adopt(workers, &arrival);
 }
 
 /* Returns 0, or the errno value that says why no more can be accepted now. */
-static int accept_client(struct pool *pool)
+static int accept_client(struct workers *workers)
 {
-    if (make_way(pool) && pool->pauses < MOST_PAUSES)
+    if (make_way(workers) && workers->pauses < MOST_PAUSES)
         return EBUSY;
     struct arrival arrival;
     int cause =
-        descriptors_crowding() == DESCRIPTORS_GONE ? EMFILE : door_accept(&pool->door, &arrival);
+        descriptors_crowding() == DESCRIPTORS_GONE ? EMFILE : door_accept(&workers->door, &arrival);
     if (cause == 0)
-        adopt(pool, &arrival);
+        adopt(workers, &arrival);
     return cause;
 }
 
 static void on_door(struct ev_loop *ev UNUSED, ev_io *watcher, int events UNUSED)
 {
     static struct log_throttle throttle;
-    struct pool *pool = CONTAINER_OF(watcher, struct pool, door_watcher);
+    struct workers *workers = CONTAINER_OF(watcher, struct workers, door_watcher);
     int cause = 0;
-    for (unsigned i = 0; i < CLIENTS_AT_ONCE && cause == 0 && !pool->doorkeeper; i++)
-        cause = accept_client(pool);
-    pool->pauses = cause == EBUSY ? pool->pauses + 1 : 0;
+    for (unsigned i = 0; i < CLIENTS_AT_ONCE && cause == 0 && !workers->doorkeeper; i++)
+        cause = accept_client(workers);
+    workers->pauses = cause == EBUSY ? workers->pauses + 1 : 0;
     if (cause == 0 || cause == EAGAIN)
         return;
     if (cause != EBUSY)
         log_throttled(&throttle, LOG_WARNING, "new clients must wait: %s", strerror(cause));
     /* The door stays readable, so watching it would spin. */
-    loop_set_timer(pool->loop, &pool->shortage, SHORTAGE_PAUSE);
-    update_watcher(pool);
+    loop_set_timer(workers->loop, &workers->shortage, SHORTAGE_PAUSE);
+    update_watcher(workers);
 }
 
 static void on_pause_over(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
-    update_watcher(CONTAINER_OF(timer, struct pool, shortage));
+    update_watcher(CONTAINER_OF(timer, struct workers, shortage));
 }
 
-struct door *pool_door(struct pool *pool)
+struct door *workers_door(struct workers *workers)
 {
-    return &pool->door;
+    return &workers->door;
 }
 
-/* The pool as a whole. */
+/* All together. */
 
-struct pool *pool_new(struct loop *loop, struct admission *admission, struct issuer *issuer,
-                      struct config *config)
+struct workers *workers_new(struct loop *loop, struct admission *admission, struct issuer *issuer,
+                            struct config *config)
 {
     struct door door;
     if (!door_init(&door))
         return NULL;
-    struct pool *pool = malloc(sizeof *pool);
-    if (!pool || !upstream_global_init()) {
+    struct workers *workers = malloc(sizeof *workers);
+    if (!workers || !upstream_global_init()) {
         door_destroy(&door);
-        free(pool);
+        free(workers);
         return NULL;
     }
-    *pool = (struct pool){
+    *workers = (struct workers){
         .loop = loop,
         .admission = admission,
         .issuer = issuer,
         .config = config_hold(config),
-        .most = pool_most_workers(config),
+        .most = workers_most(config),
         .door = door,
     };
-    ev_io_init(&pool->door_watcher, on_door, door.fd, 0);
-    ev_init(&pool->shortage, on_pause_over);
-    update_watcher(pool);
-    return pool;
+    ev_io_init(&workers->door_watcher, on_door, door.fd, 0);
+    ev_init(&workers->shortage, on_pause_over);
+    update_watcher(workers);
+    return workers;
 }
 
-void pool_free(struct pool *pool)
+void workers_free(struct workers *workers)
 {
     upstream_global_cleanup();
-    ev_io_stop(pool->loop->ev, &pool->door_watcher);
-    ev_timer_stop(pool->loop->ev, &pool->shortage);
-    door_destroy(&pool->door);
-    config_release(pool->config);
-    free(pool);
+    ev_io_stop(workers->loop->ev, &workers->door_watcher);
+    ev_timer_stop(workers->loop->ev, &workers->shortage);
+    door_destroy(&workers->door);
+    config_release(workers->config);
+    free(workers);
 }
 
-void pool_configure(struct pool *pool, struct config *config)
+void workers_configure(struct workers *workers, struct config *config)
 {
-    config_release(pool->config);
-    pool->config = config_hold(config);
+    config_release(workers->config);
+    workers->config = config_hold(config);
     findings_forget();
     struct worker *worker = NULL;
-    DL_FOREACH (pool->workers, worker)
+    DL_FOREACH (workers->active, worker)
         if (!worker_configure(worker, config))
             log_line(LOG_ERR, "a worker keeps the old settings for lack of memory; reload again");
 }
 
-void pool_cancel(struct pool *pool, const char *host)
+void workers_cancel(struct workers *workers, const char *host)
 {
     struct worker *worker = NULL;
-    DL_FOREACH (pool->workers, worker)
+    DL_FOREACH (workers->active, worker)
         if (!worker_cancel(worker, host))
             log_line(LOG_ERR, "some calls were not cancelled, for lack of memory");
 }
 
-void pool_drain(struct pool *pool, struct task *on_drained)
+void workers_drain(struct workers *workers, struct task *on_drained)
 {
-    pool->on_drained = on_drained;
+    workers->on_drained = on_drained;
     struct worker *worker = NULL;
-    DL_FOREACH (pool->workers, worker)
+    DL_FOREACH (workers->active, worker)
         worker_drain(worker);
-    if (pool->threads == 0)
-        loop_defer(pool->loop, on_drained);
+    if (workers->threads == 0)
+        loop_defer(workers->loop, on_drained);
 }
 
-void pool_abandon(struct pool *pool)
+void workers_abandon(struct workers *workers)
 {
     struct worker *worker = NULL;
-    DL_FOREACH (pool->workers, worker)
+    DL_FOREACH (workers->active, worker)
         worker_abandon(worker);
 }
 
-bool pool_is_responsive(struct pool *pool)
+bool workers_is_responsive(struct workers *workers)
 {
     bool all_answered = true;
     struct worker *worker = NULL;
-    DL_FOREACH (pool->workers, worker)
+    DL_FOREACH (workers->active, worker)
         all_answered &= worker_ping(worker);
     return all_answered;
 }

@@ -10,31 +10,31 @@
 #include "worker/door.h"
 
 struct issuer;
-struct pool;
+struct workers;
 
 /* The most workers that these settings allow on this machine. */
-unsigned pool_most_workers(const struct config *config);
+unsigned workers_most(const struct config *config);
 
 /* `loop` is the main thread's. */
-struct pool *pool_new(struct loop *loop, struct admission *admission, struct issuer *issuer,
-                      struct config *config);
+struct workers *workers_new(struct loop *loop, struct admission *admission, struct issuer *issuer,
+                            struct config *config);
 /* Only after a drain has ended, or before the first client. */
-void pool_free(struct pool *pool);
+void workers_free(struct workers *workers);
 
-void pool_configure(struct pool *pool, struct config *config);
+void workers_configure(struct workers *workers, struct config *config);
 
 /* Clients are accepted from the entrances that are open in it. */
-struct door *pool_door(struct pool *pool);
+struct door *workers_door(struct workers *workers);
 /* Accepts those that wait at an entrance that is about to be closed for good. */
-void pool_accept_backlog(struct pool *pool, const struct entrance *entrance);
+void workers_accept_backlog(struct workers *workers, const struct entrance *entrance);
 
 /* Ends the waiting and running calls of one host, or with NULL of all. */
-void pool_cancel(struct pool *pool, const char *host);
+void workers_cancel(struct workers *workers, const char *host);
 
 /* Lets calls finish, closes what is idle, and defers `on_drained` once no worker is left. */
-void pool_drain(struct pool *pool, struct task *on_drained);
+void workers_drain(struct workers *workers, struct task *on_drained);
 /* Cuts a drain short: what remains is answered with 503. */
-void pool_abandon(struct pool *pool);
+void workers_abandon(struct workers *workers);
 
 /* Whether every worker has come round its loop since the last time that this was asked. */
-bool pool_is_responsive(struct pool *pool);
+bool workers_is_responsive(struct workers *workers);
