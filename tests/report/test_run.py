@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BINARY, PATIENCE, free_port, request, response, wait_until
+from harness import BINARY, PATIENCE, SANITIZER, free_port, request, response, wait_until
 from harness.wire import Wire
 from observing import logged
 
@@ -101,6 +101,7 @@ def test_it_runs_where_little_can_be_written(network, environment, read_only, sh
     assert result.returncode == 0 and shown in result.stdout
 
 
+@pytest.mark.skipif(SANITIZER == "thread", reason="ThreadSanitizer needs room in /tmp")
 def test_a_full_tmp_is_passed_over(network, environment):
     script = 'exec 3<"$0"; mount -t tmpfs -o size=16k none /tmp; /dev/fd/3 run -q env 2>&1'
     shown = subprocess.check_output(["unshare", "--mount", "sh", "-ec", script, BINARY],
