@@ -161,6 +161,8 @@ static bool prepare(struct issuer *issuer)
     /* The cheapest first. Tickets would cost every handshake, and few programs come back. */
     SSL_CTX_set_ciphersuites(
         context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+    /* A client that begins with P-384 is asked again, which is cheaper than going along. */
+    SSL_CTX_set1_groups_list(context, "X25519:P-256");
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);

@@ -12,7 +12,7 @@
  * zeroes that for each request, and maps a large one afresh for each connection.
  */
 enum block_size {
-    BLOCK_SMALL = 8 * KIB,
+    BLOCK_SMALL = 6 * KIB,
     BLOCK_LARGE = 64 * KIB,
 };
 
