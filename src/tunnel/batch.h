@@ -10,7 +10,7 @@
 struct batch {
     ev_timer timer; /* its callback is the owner's, and must read `fd` */
     int fd;         /* the socket that was last read */
-    size_t run; /* bytes in unbroken bulk from that socket */
+    size_t run;     /* bytes in unbroken bulk from that socket */
 };
 
 /* Notes a read of bulk data. */
