@@ -260,11 +260,10 @@ static bool dial(void *carriage)
 static bool write_head(const struct outgoing *outgoing, struct buffer *out)
 {
     const struct request_head *head = outgoing->head;
-    bool lacks_framing =
-        head->framing == FRAMING_CHUNKED && !fields_find(outgoing->fields, "Transfer-Encoding");
+    bool is_chunked = head->framing == FRAMING_CHUNKED;
     return buffer_printf(out, "%s ", head->method) && request_write_target(head, false, out) &&
            buffer_append_text(out, " HTTP/1.1\r\n") && fields_write(outgoing->fields, out) &&
-           buffer_append_text(out, lacks_framing ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
+           buffer_append_text(out, is_chunked ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
 }
 
 bool by_hand_carry(struct transfer *transfer, const struct outgoing *outgoing)

@@ -88,9 +88,8 @@ static void announce(struct http1_request *request, size_t head_size)
 void connect_head_read(struct http1_request *request)
 {
     struct buffer *received = &request->received;
-    char data[4 * KIB];
-    ssize_t size = stream_receive(&request->base.client->stream, data, sizeof data);
-    if (size > 0 ? !buffer_append(received, data, (size_t)size) : size == 0 || errno != EAGAIN) {
+    ssize_t size = buffer_receive(received, request->base.client->stream.fd, 4 * KIB);
+    if (size == 0 || (size < 0 && errno != EAGAIN)) {
         http1_close(request->http1);
         return;
     }
