@@ -45,16 +45,15 @@ def test_a_new_member_learns_what_one_that_left_had_spent(fleet, headgate, redis
 
 
 def test_abandoned_calls_keep_no_place_in_the_rate(fleet, http_origin):
-    proxies, origin = fleet(2, rate="30/min"), http_origin()
+    proxies, origin = fleet(2, rate="1/min"), http_origin()
     send(proxies[0], origin).read_response()
-    began = time.monotonic()
     for proxy in proxies * 10:
         with send(proxy, origin, "/abandoned"):
             proxy.wait_status(origin.authority, queued=1, fleet_queued=1)
         proxy.wait_idle()
-    left_at = time.monotonic() - began
-    assert send(proxies[1], origin).read_response().status == 200
-    assert time.monotonic() - began < left_at + 3
+    send(proxies[1], origin)
+    waiting = proxies[1].wait_status(origin.authority, queued=1, fleet_queued=1, held_by="rate")
+    assert 0 < waiting["held_for"] <= 60
 
 
 @pytest.mark.parametrize("field, held_by", [("paid_at", "rate"), ("resume_at", "back_off")])

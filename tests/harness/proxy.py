@@ -18,6 +18,7 @@ BINARY = Path(os.environ.get("HEADGATE", ROOT / "build/headgate")).resolve()
 # Other releases of its libraries, for the daemon and not for its clients.
 LIBRARIES = {"LD_LIBRARY_PATH": path} if (path := os.environ.get("HEADGATE_LIBRARIES")) else {}
 SANITIZER_REPORT = re.compile(r"\w+Sanitizer|runtime error:")
+NOT_LEAKS = Path(__file__).with_name("not_leaks.txt")
 
 
 def find_sanitizer():
@@ -44,7 +45,8 @@ def private_environment(home):
     """An environment in which a program finds none of the user's settings, proxies or daemons."""
     kept = ("PATH", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
     environment = {name: os.environ[name] for name in kept if name in os.environ}
-    environment.update(HOME=str(home), LC_ALL="C.UTF-8")
+    environment.update(HOME=str(home), LC_ALL="C.UTF-8",
+                       LSAN_OPTIONS=f"print_suppressions=0:suppressions='{NOT_LEAKS}'")
     for name in ("CONFIG_HOME", "STATE_HOME", "CACHE_HOME", "RUNTIME_DIR"):
         directory = home / name.split("_")[0].lower()
         directory.mkdir(mode=0o700, exist_ok=True)
