@@ -199,14 +199,7 @@ struct fields *fields_copy(const struct fields *fields)
     return copy;
 }
 
-bool fields_write(const struct fields *fields, struct buffer *out)
+bool fields_keep(const struct fields *fields, struct fields **copy)
 {
-    for (size_t i = 0; i < fields->count; i++) {
-        const struct field *field = &fields->at[i];
-        if (!buffer_append(out, field->name, field->name_length) || !buffer_append(out, ": ", 2) ||
-            !buffer_append(out, field->value, field->value_length) ||
-            !buffer_append(out, "\r\n", 2))
-            return false;
-    }
-    return true;
+    return !fields || fields->count == 0 || (*copy = fields_copy(fields));
 }

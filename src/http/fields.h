@@ -77,6 +77,5 @@ bool fields_unpack(const struct buffer *packed, struct fields *fields);
 
 /* One allocation, to be released with free(). NULL for lack of memory. */
 struct fields *fields_copy(const struct fields *fields);
-
-/* Appends "Name: value" lines. */
-bool fields_write(const struct fields *fields, struct buffer *out);
+/* The same, but leaves `copy` as it is if there are none. `fields` may be NULL. */
+bool fields_keep(const struct fields *fields, struct fields **copy);

@@ -15,35 +15,6 @@ static bool refuse(struct fault *fault, const char *what)
     return fault_set(fault, OUTCOME_BAD_RESPONSE, "the origin's response has %s", what);
 }
 
-size_t response_head_length(const char *text, size_t size)
-{
-    for (const char *c = text; size > 0 && (c = memchr(c, '\n', size - (size_t)(c - text))); c++) {
-        size_t i = (size_t)(c - text);
-        if (i >= 1 && (c[-1] == '\n' || (i >= 2 && c[-1] == '\r' && c[-2] == '\n')))
-            return i + 1;
-    }
-    return 0;
-}
-
-struct lines {
-    char *next, *end;
-};
-
-/* Terminates the next line in place. NULL at the end of the text. */
-static char *next_line(struct lines *lines, size_t *length)
-{
-    char *line = lines->next;
-    char *end = memchr(line, '\n', (size_t)(lines->end - line));
-    if (!end)
-        return NULL;
-    lines->next = end + 1;
-    if (end > line && end[-1] == '\r')
-        end--;
-    *end = '\0';
-    *length = (size_t)(end - line);
-    return line;
-}
-
 static struct response *allocate(const char *text, size_t size, struct lines *lines,
                                  struct fault *fault)
 {
@@ -70,7 +41,7 @@ static bool parse_status_line(struct response *response, struct lines *lines, st
 {
     static const char version[] = "HTTP/1.";
     size_t length = 0;
-    const char *line = next_line(lines, &length);
+    const char *line = lines_next(lines, &length);
     if (!line || strncmp(line, version, strlen(version)) != 0 ||
         !isdigit((unsigned char)line[strlen(version)]))
         return refuse(fault, "a malformed status line");
@@ -101,7 +72,7 @@ static bool unfold(struct lines *lines, char *line, size_t *length)
     size_t before = *length;
     struct field more = {0};
     while (lines->next < lines->end && is_blank(*lines->next) &&
-           (more.value = next_line(lines, &more.value_length))) {
+           (more.value = lines_next(lines, &more.value_length))) {
         field_trim(&more);
         if (more.value_length > 0) {
             line[(*length)++] = ' ';
@@ -115,13 +86,12 @@ static bool unfold(struct lines *lines, char *line, size_t *length)
 static bool parse_field(struct fields *fields, struct lines *lines, char *line, size_t length,
                         struct fault *fault)
 {
-    char *colon = memchr(line, ':', length);
-    if (!colon || is_blank(line[0]))
-        return refuse(fault, "a line that is not a field");
+    bool is_field = memchr(line, ':', length) && !is_blank(line[0]);
     bool was_folded = unfold(lines, line, &length);
-    size_t before_colon = (size_t)(colon - line);
-    struct field field = {line, colon + 1, before_colon, length - before_colon - 1};
-    field_trim(&field);
+    struct field field;
+    if (!is_field || !field_split(line, length, &field))
+        return refuse(fault, "a line that is not a field");
+    size_t before_colon = field.name_length;
     /* Space before the colon is to be removed (RFC 9112, 5.1). */
     while (field.name_length > 0 && is_blank(line[field.name_length - 1]))
         field.name_length--;
@@ -144,7 +114,7 @@ static bool parse_field(struct fields *fields, struct lines *lines, char *line, 
 static bool parse_fields(struct response *response, struct lines *lines, struct fault *fault)
 {
     size_t length = 0;
-    for (char *line; (line = next_line(lines, &length)) && length > 0;)
+    for (char *line; (line = lines_next(lines, &length)) && length > 0;)
         if (!parse_field(&response->fields, lines, line, length, fault))
             return false;
     return true;
@@ -262,7 +232,8 @@ bool response_needs_date(const struct response *response, char date[DATE_SIZE])
     return strftime(date, DATE_SIZE, "%a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts)) > 0;
 }
 
-bool response_write(const struct response *response, bool closes, struct buffer *out)
+bool response_write(const struct response *response, bool is_chunked, bool closes,
+                    struct buffer *out)
 {
     char date[DATE_SIZE];
     return buffer_printf(out, "HTTP/1.1 %u %s\r\n", response->status, response->reason) &&
@@ -271,5 +242,6 @@ bool response_write(const struct response *response, bool closes, struct buffer 
            (!response->has_length ||
             buffer_printf(out, "Content-Length: %" PRIu64 "\r\n", response->length)) &&
            (response->status != 101 || buffer_append_text(out, "Connection: Upgrade\r\n")) &&
-           buffer_append_text(out, closes ? "Connection: close\r\n\r\n" : "\r\n");
+           (!closes || buffer_append_text(out, "Connection: close\r\n")) &&
+           head_write_end(is_chunked, out);
 }

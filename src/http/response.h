@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "http/request.h"
+#include "http/wire.h"
 
 /* One allocation, to be released with free(). Its fields' values are terminated. */
 struct response {
@@ -15,9 +16,6 @@ struct response {
     size_t size;          /* of the head on the wire */
     struct fields fields; /* without Content-Length */
 };
-
-/* The length of the head at the start of `text`, or 0 if its empty line has not come yet. */
-size_t response_head_length(const char *text, size_t size);
 
 /* Parses a whole head that answers a request with this method. NULL on a fault. */
 struct response *response_parse(const char *text, size_t size, const char *method,
@@ -37,4 +35,5 @@ enum {
 bool response_needs_date(const struct response *response, char date[DATE_SIZE]);
 
 /* Appends the head as it goes on the wire. */
-bool response_write(const struct response *response, bool closes, struct buffer *out);
+bool response_write(const struct response *response, bool is_chunked, bool closes,
+                    struct buffer *out);

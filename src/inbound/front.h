@@ -80,7 +80,7 @@ struct request {
 
     struct response *response; /* the final one */
     struct buffer body;        /* of that, to be sent */
-    struct buffer trailers;    /* packed */
+    struct fields *trailers;   /* likewise, or NULL */
     enum {
         REPLY_GOES_ON,
         REPLY_WAITS_FOR_ROOM,

@@ -163,10 +163,7 @@ void reply_sent(struct request *request, size_t size)
 
 void request_finish(struct request *request, const struct fields *trailers)
 {
-    bool is_kept = true;
-    for (size_t i = 0; is_kept && trailers && i < trailers->count; i++)
-        is_kept = field_pack(&trailers->at[i], &request->trailers);
-    request->reply = is_kept ? REPLY_FINISHED : REPLY_CUT_SHORT;
+    request->reply = fields_keep(trailers, &request->trailers) ? REPLY_FINISHED : REPLY_CUT_SHORT;
     request->methods->send_more(request);
 }
 
@@ -200,6 +197,6 @@ void request_destroy(struct request *request)
     ev_timer_stop(request->client->inbound->loop->ev, &request->invitation);
     request->client->backlog -= buffer_size(&request->body);
     buffer_free(&request->body);
-    buffer_free(&request->trailers);
+    free(request->trailers);
     free(request->response);
 }

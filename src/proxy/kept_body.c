@@ -31,7 +31,8 @@ struct kept_body {
         FAILED,
     } state;
     bool is_whole, has_ended;
-    struct buffer bytes, trailers;
+    struct buffer bytes;
+    struct fields *trailers;
     size_t passed; /* of those bytes, to the transfer */
     nanos gathers_until;
     ev_timer timer;
@@ -61,14 +62,8 @@ static void set_state(struct kept_body *body, enum kept_state state)
 
 static void end_upload(struct kept_body *body)
 {
-    struct fault fault;
-    size_t size = buffer_size(&body->trailers);
-    struct response *trailers =
-        size ? response_parse_trailers(buffer_data(&body->trailers), size, &fault) : NULL;
-    if (trailers || !size)
-        transfer_end_upload(body->transfer, trailers ? &trailers->fields : &(struct fields){0});
-    set_state(body, trailers || !size ? SENT : FAILED);
-    free(trailers);
+    transfer_end_upload(body->transfer, body->trailers);
+    set_state(body, SENT);
 }
 
 /* Returns whether the transfer has had all there is, and has room for more. */
@@ -120,7 +115,7 @@ void kept_body_free(struct kept_body *body)
     ev_timer_stop(body->loop->ev, &body->timer);
     loop_cancel(body->loop, &body->feed);
     drop(body, buffer_size(&body->bytes));
-    buffer_free(&body->trailers);
+    free(body->trailers);
     free(body);
 }
 
@@ -179,7 +174,7 @@ bool kept_body_add(struct kept_body *body, const char *data, size_t size)
 void kept_body_end(struct kept_body *body, const struct fields *trailers)
 {
     body->has_ended = true;
-    if (trailers && !fields_write(trailers, &body->trailers))
+    if (!fields_keep(trailers, &body->trailers))
         set_state(body, FAILED);
     if (body->state == GATHERING)
         loop_set_timer(body->loop, &body->timer, LAST_LOOK);

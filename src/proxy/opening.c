@@ -152,7 +152,7 @@ static void refuse(struct stream *client, const struct fault *fault)
     struct buffer body = {0};
     struct buffer text = {0};
     struct response *response = own_error("CONNECT", fault, &body);
-    if (response && response_write(response, true, &text) &&
+    if (response && response_write(response, false, true, &text) &&
         buffer_append(&text, buffer_data(&body), buffer_size(&body)))
         stream_send(client, buffer_data(&text), buffer_size(&text));
     free(response);

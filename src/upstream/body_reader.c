@@ -38,7 +38,7 @@ static void find_trailer(struct body_reader *reader, struct buffer *text)
     const char *data = buffer_data(text);
     size_t size = buffer_size(text);
     bool is_empty = (size > 0 && data[0] == '\n') || (size > 1 && memcmp(data, "\r\n", 2) == 0);
-    size_t length = is_empty ? 0 : response_head_length(data, size);
+    size_t length = is_empty ? 0 : head_length(data, size);
     if (is_empty || length > 0) {
         text->end = text->start + length;
         reader->state = BODY_ENDED;

@@ -91,9 +91,7 @@ static bool add_upload(struct by_hand *hand)
     if (transfer->upload_state != UPLOAD_ENDED || buffer_size(&transfer->upload) > 0)
         return true;
     hand->sending = SENDING_OVER;
-    return !is_chunked || (buffer_append_text(request, "0\r\n") &&
-                           (!transfer->trailers || fields_write(transfer->trailers, request)) &&
-                           buffer_append_text(request, "\r\n"));
+    return !is_chunked || chunks_write_end(transfer->trailers, request);
 }
 
 /* False for lack of memory. An origin that takes no more may still have answered. */
@@ -260,10 +258,9 @@ static bool dial(void *carriage)
 static bool write_head(const struct outgoing *outgoing, struct buffer *out)
 {
     const struct request_head *head = outgoing->head;
-    bool is_chunked = head->framing == FRAMING_CHUNKED;
     return buffer_printf(out, "%s ", head->method) && request_write_target(head, false, out) &&
            buffer_append_text(out, " HTTP/1.1\r\n") && fields_write(outgoing->fields, out) &&
-           buffer_append_text(out, is_chunked ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n");
+           head_write_end(head->framing == FRAMING_CHUNKED, out);
 }
 
 bool by_hand_carry(struct transfer *transfer, const struct outgoing *outgoing)

@@ -17,7 +17,7 @@ bool head_reader_refuse_size(struct fault *fault)
 bool head_reader_next(struct head_reader *reader, struct response **response, struct fault *fault)
 {
     const char *text = buffer_data(&reader->text);
-    size_t length = response_head_length(text, buffer_size(&reader->text));
+    size_t length = head_length(text, buffer_size(&reader->text));
     *response = NULL;
     if ((length ? length : buffer_size(&reader->text)) > LARGEST_HEAD)
         return head_reader_refuse_size(fault);

@@ -15,7 +15,7 @@
 enum {
     MOST_UNUSED = 32,   /* connections, for each worker */
     MOST_STREAMS = 100, /* on one connection, unless the origin allows fewer */
-    TRANSFER_SIZE = 64 * 1024,
+    READ_SIZE = 64 * 1024,
     MOST_KNOWN_ORIGINS = 1024,
 };
 
@@ -123,7 +123,7 @@ static void leave_connection(struct http2_call *call)
 /* This and the next give false if the connection is of no more use. */
 static bool receive(struct http2_connection *connection)
 {
-    uint8_t data[TRANSFER_SIZE];
+    uint8_t data[READ_SIZE];
     ssize_t size = stream_receive(&connection->stream, data, sizeof data);
     if (size <= 0)
         return size < 0 && errno == EAGAIN;
@@ -133,24 +133,14 @@ static bool receive(struct http2_connection *connection)
 
 static bool send_some(struct http2_connection *connection)
 {
-    struct buffer *unsent = &connection->unsent;
-    for (bool has_room = buffer_size(unsent) == 0; has_room;) {
-        const uint8_t *data = NULL;
-        ssize_t size = nghttp2_session_mem_send(connection->session, &data);
-        if (size < 0 || !buffer_append(unsent, data, (size_t)size))
-            return false;
-        has_room = size > 0 && buffer_size(unsent) < TRANSFER_SIZE;
-    }
-    if (buffer_size(unsent) == 0) {
-        buffer_free(unsent);
-        return nghttp2_session_want_read(connection->session);
-    }
-    ssize_t sent = stream_send(&connection->stream, buffer_data(unsent), buffer_size(unsent));
-    if (sent < 0)
-        return errno == EAGAIN;
-    buffer_drop(unsent, (size_t)sent);
-    wake(connection);
-    return true;
+    nghttp2_session *session = connection->session;
+    if (!frames_send(session, &connection->stream, &connection->unsent))
+        return false;
+    bool is_blocked = buffer_size(&connection->unsent) > 0;
+    bool has_more = nghttp2_session_want_write(session);
+    if (has_more && !is_blocked)
+        wake(connection);
+    return is_blocked || has_more || nghttp2_session_want_read(session);
 }
 
 static void pump(struct task *task)

@@ -136,35 +136,6 @@ nghttp2_session *http2_session_new(void)
     return NULL;
 }
 
-static nghttp2_nv pair_of(struct field field)
-{
-    return (nghttp2_nv){(uint8_t *)field.name, (uint8_t *)field.value, field.name_length,
-                        field.value_length, NGHTTP2_NV_FLAG_NONE};
-}
-
-/* Leaves room for the pseudo-fields at the start. NULL for lack of memory. */
-static nghttp2_nv *pairs_of(const struct fields *fields, size_t *count)
-{
-    nghttp2_nv *pairs = malloc((PSEUDO_FIELDS + fields->count) * sizeof *pairs);
-    *count = 0;
-    for (const struct field *field = fields->at; pairs && field < fields->at + fields->count;
-         field++)
-        if (!field_is(field, "Host") && !field_is(field, "Connection") &&
-            !field_is(field, "Transfer-Encoding"))
-            pairs[PSEUDO_FIELDS + (*count)++] = pair_of(*field);
-    return pairs;
-}
-
-static bool send_trailers(struct http2_call *call)
-{
-    size_t count = 0;
-    nghttp2_nv *pairs = pairs_of(call->transfer->trailers, &count);
-    bool is_sent = pairs && nghttp2_submit_trailer(call->session, call->stream,
-                                                   pairs + PSEUDO_FIELDS, count) == 0;
-    free(pairs);
-    return is_sent;
-}
-
 static ssize_t give_upload(nghttp2_session *session, int32_t stream, uint8_t *into, size_t room,
                            uint32_t *flags, nghttp2_data_source *source UNUSED,
                            void *context UNUSED)
@@ -183,8 +154,9 @@ static ssize_t give_upload(nghttp2_session *session, int32_t stream, uint8_t *in
     if (transfer->upload_state != UPLOAD_ENDED || buffer_size(&transfer->upload) > 0)
         return size > 0 ? (ssize_t)size : NGHTTP2_ERR_DEFERRED;
     *flags = NGHTTP2_DATA_FLAG_EOF | (transfer->trailers ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
-    return !transfer->trailers || send_trailers(call) ? (ssize_t)size
-                                                      : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    return !transfer->trailers || frames_submit_trailers(session, stream, transfer->trailers)
+               ? (ssize_t)size
+               : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
 bool http2_call_send(struct http2_call *call, nghttp2_session *session)
@@ -194,17 +166,20 @@ bool http2_call_send(struct http2_call *call, nghttp2_session *session)
     char target[AUTHORITY_TEXT_SIZE];
     const struct field *host = fields_find(call->fields, "Host");
     struct buffer path = {0};
-    size_t count = 0;
-    nghttp2_nv *pairs = pairs_of(call->fields, &count);
+    const struct fields *fields = call->fields;
+    struct pairs *pairs = pairs_new(PSEUDO_FIELDS + fields->count);
 
     call->stream = 0;
     if (pairs && request_write_target(head, false, &path) && buffer_append(&path, "", 1)) {
         authority_format(&call->route.target, target);
-        pairs[0] = pair_of(FIELD(":method", head->method));
-        pairs[1] = pair_of(FIELD(":scheme", "https"));
-        pairs[2] = pair_of(FIELD(":authority", host ? host->value : target));
-        pairs[3] = pair_of(FIELD(":path", buffer_data(&path)));
-        call->stream = nghttp2_submit_request(session, NULL, pairs, PSEUDO_FIELDS + count,
+        pairs_add(pairs, FIELD(":method", head->method));
+        pairs_add(pairs, FIELD(":scheme", "https"));
+        pairs_add(pairs, FIELD(":authority", host ? host->value : target));
+        pairs_add(pairs, FIELD(":path", buffer_data(&path)));
+        for (const struct field *field = fields->at; field < fields->at + fields->count; field++)
+            if (field != host && !field_is(field, "Connection"))
+                pairs_add(pairs, *field);
+        call->stream = nghttp2_submit_request(session, NULL, pairs->at, pairs->count,
                                               head->framing == FRAMING_NONE ? NULL : &upload, call);
     }
     free(pairs);

@@ -1,10 +1,9 @@
 /* A transfer as one stream of an HTTP/2 session: its request, its response and their flow. */
 #pragma once
 
+#include "http/frames.h"
 #include "upstream/carrier.h"
 #include "upstream/head_reader.h"
-
-#include <nghttp2/nghttp2.h>
 
 enum http2_state {
     HTTP2_UNSENT,

@@ -93,7 +93,7 @@ bool transfer_send(struct transfer *transfer, const char *data, size_t size)
 
 void transfer_end_upload(struct transfer *transfer, const struct fields *trailers)
 {
-    bool is_kept = trailers->count == 0 || (transfer->trailers = fields_copy(trailers));
+    bool is_kept = fields_keep(trailers, &transfer->trailers);
     set_upload_state(transfer, is_kept ? UPLOAD_ENDED : UPLOAD_BROKEN);
 }
 

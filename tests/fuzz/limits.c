@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct allowance *announced = allowances_get(&list, &announced_kind);
     allowances_set_max_pause(&list, PATIENCE, 0);
     nanos now = SECOND;
-    for (size_t length; (length = response_head_length((const char *)data, size)); size -= length) {
+    for (size_t length; (length = head_length((const char *)data, size)); size -= length) {
         struct fault fault;
         struct response *response = response_parse((const char *)data, length, "GET", &fault);
         data += length;

@@ -5,8 +5,8 @@
 static void check_written(const struct response *response, const char *method)
 {
     struct buffer wire = {0};
-    assert(response_write(response, response->status >= 200, &wire));
-    assert(response_head_length(buffer_data(&wire), buffer_size(&wire)) == buffer_size(&wire));
+    assert(response_write(response, false, response->status >= 200, &wire));
+    assert(head_length(buffer_data(&wire), buffer_size(&wire)) == buffer_size(&wire));
 
     struct fault fault;
     struct response *again = response_parse(buffer_data(&wire), buffer_size(&wire), method, &fault);
@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *text = (const char *)data;
     const char *method = size % 2 ? "GET" : "HEAD";
-    size_t length = response_head_length(text, size);
+    size_t length = head_length(text, size);
     struct fault fault;
     struct response *response = length ? response_parse(text, length, method, &fault) : NULL;
     if (response) {

@@ -13,18 +13,6 @@ static bool refuse(struct fault *fault, const char *cause)
     return fault_set(fault, OUTCOME_BAD_REQUEST, "%s", cause);
 }
 
-/* Terminates the line at `*rest` and moves on to the next, of which there is always one. */
-static char *take_line(char **rest, size_t *length)
-{
-    char *line = *rest;
-    char *end = strchr(line, '\n');
-    *rest = end + 1;
-    end -= end > line && end[-1] == '\r';
-    *end = '\0';
-    *length = (size_t)(end - line);
-    return line;
-}
-
 static bool parse_request_line(struct http1_request *request, char *line, struct fault *fault)
 {
     const char *target = line + strlen("CONNECT ");
@@ -44,15 +32,13 @@ static bool parse(struct http1_request *request, char *text, struct fault *fault
     size_t length = 0;
     if (memchr(text, '\0', request->base.head.size))
         return refuse(fault, "the request's head has a NUL");
-    if (!parse_request_line(request, take_line(&text, &length), fault))
+    struct lines lines = {text, text + request->base.head.size};
+    if (!parse_request_line(request, lines_next(&lines, &length), fault))
         return false;
-    for (const char *line; line = take_line(&text, &length), length > 0;) {
-        const char *colon = strchr(line, ':');
-        if (!colon)
+    for (const char *line; (line = lines_next(&lines, &length)) && length > 0;) {
+        struct field field;
+        if (!field_split(line, length, &field))
             return refuse(fault, "the request's head has a folded line or a field without a colon");
-        size_t name_length = (size_t)(colon - line);
-        struct field field = {line, colon + 1, name_length, length - name_length - 1};
-        field_trim(&field);
         if (!field_pack(&field, &request->fields))
             return fault_set(fault, OUTCOME_NO_MEMORY, "%s", fault_no_memory.cause);
     }
@@ -93,7 +79,7 @@ void connect_head_read(struct http1_request *request)
         http1_close(request->http1);
         return;
     }
-    size_t head_size = response_head_length(buffer_data(received), buffer_size(received));
+    size_t head_size = head_length(buffer_data(received), buffer_size(received));
     if (head_size > 0 || buffer_size(received) > LARGEST_HEAD)
         announce(request, head_size);
     else if (!http1_listen(request->http1))

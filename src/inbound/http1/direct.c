@@ -23,10 +23,7 @@ bool direct_begin(struct http1_request *request)
     request->stays_open = request->intake == INTAKE_DONE && head->is_persistent &&
                           !head->is_http_1_0 && http1_may_stay(request->http1) &&
                           http1_bytes_ahead(request->http1) == 0;
-    if (!response_write(response, !request->stays_open, &request->heads))
-        return false;
-    request->heads.end -= is_chunked ? strlen("\r\n") : 0;
-    return !is_chunked || buffer_append_text(&request->heads, "Transfer-Encoding: chunked\r\n\r\n");
+    return response_write(response, is_chunked, !request->stays_open, &request->heads);
 }
 
 bool direct_is_used(const struct http1_request *request)
@@ -52,13 +49,7 @@ static bool frame_chunk(struct http1_request *request)
     if (!reply_has_ended(base))
         return true;
     request->outlet = OUTLET_DIRECT;
-    if (base->reply == REPLY_CUT_SHORT)
-        return true;
-    bool is_kept = buffer_append_text(&request->heads, "0\r\n");
-    struct field field;
-    for (struct buffer rest = base->trailers; is_kept && field_unpack(&rest, &field);)
-        is_kept = fields_write(&(struct fields){&field, 1}, &request->heads);
-    return is_kept && buffer_append_text(&request->heads, "\r\n");
+    return base->reply == REPLY_CUT_SHORT || chunks_write_end(base->trailers, &request->heads);
 }
 
 static size_t body_to_send(const struct http1_request *request)

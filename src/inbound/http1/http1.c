@@ -30,7 +30,7 @@ static bool is_small_head(const char *text, size_t size)
     size_t needed = size;
     for (const char *end = text; (end = strpbrk(end, "\n;,")); end++)
         needed += BLOCK_BYTES_PER_VALUE;
-    return needed < LARGEST_SMALL_HEAD && response_head_length(text, size) == size;
+    return needed < LARGEST_SMALL_HEAD && head_length(text, size) == size;
 }
 
 static enum upcoming look_ahead(const struct http1 *http1)

@@ -42,7 +42,7 @@ void reply_send_head(struct request *base, const struct response *head)
     bool is_kept = true;
     if (head != base->response) {
         is_kept = buffer_size(&request->heads) >= LARGEST_HEAD ||
-                  response_write(head, false, &request->heads);
+                  response_write(head, false, false, &request->heads);
     } else if (head->status == 101) {
         request->outlet = OUTLET_SOCKET;
     } else if (must_go_directly(request, head)) {
@@ -56,14 +56,14 @@ void reply_send_head(struct request *base, const struct response *head)
         request_drop(base);
 }
 
-static bool add_trailers(struct http1_request *request)
+typedef enum MHD_Result field_adder(struct MHD_Response *, const char *name, const char *value);
+
+/* `fields` may be NULL. */
+static bool add_fields(struct MHD_Response *reply, field_adder *add, const struct fields *fields)
 {
-    struct field field;
-    for (struct buffer rest = request->base.trailers; field_unpack(&rest, &field);) {
-        if (MHD_add_response_footer(request->queued, field.name, microhttpd_value(field.value)) !=
-            MHD_YES)
+    for (size_t i = 0; fields && i < fields->count; i++)
+        if (add(reply, fields->at[i].name, microhttpd_value(fields->at[i].value)) != MHD_YES)
             return false;
-    }
     return true;
 }
 
@@ -93,7 +93,8 @@ static ssize_t read_body(void *context, uint64_t position UNUSED, char *into, si
     }
     if (base->reply == REPLY_FINISHED && http1_reply_ends_by_closing(request))
         return end_connection(request, MHD_CONTENT_READER_END_OF_STREAM);
-    if (base->reply == REPLY_FINISHED && add_trailers(request))
+    if (base->reply == REPLY_FINISHED &&
+        add_fields(request->queued, MHD_add_response_footer, base->trailers))
         return MHD_CONTENT_READER_END_OF_STREAM;
     return end_connection(request, MHD_CONTENT_READER_END_WITH_ERROR);
 }
@@ -104,12 +105,8 @@ enum MHD_Result reply_submit(struct http1_request *request, unsigned status,
     if (!reply)
         return MHD_NO;
     const struct response *response = request->base.response;
-    bool is_ready = true;
-    for (size_t i = 0; response && is_ready && i < response->fields.count; i++) {
-        const struct field *field = &response->fields.at[i];
-        is_ready = MHD_add_response_header(reply, field->name, microhttpd_value(field->value));
-    }
-    if (is_ready && MHD_queue_response(request->http1->member.connection, status, reply) == MHD_YES)
+    if (add_fields(reply, MHD_add_response_header, response ? &response->fields : NULL) &&
+        MHD_queue_response(request->http1->member.connection, status, reply) == MHD_YES)
         request->queued = reply;
     MHD_destroy_response(reply);
     return request->queued ? MHD_YES : MHD_NO;
@@ -122,7 +119,7 @@ static bool is_all_here(const struct request *request)
         return response->status == 204;
     if (response->framing == FRAMING_SIZED)
         return buffer_size(&request->body) == response->length;
-    return request->reply == REPLY_FINISHED && buffer_size(&request->trailers) == 0 &&
+    return request->reply == REPLY_FINISHED && !request->trailers &&
            !fields_find(&response->fields, "Trailer");
 }
 

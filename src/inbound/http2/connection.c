@@ -42,35 +42,6 @@ static void destroy(struct http2 *http2)
 
 /* Sending. */
 
-static bool gather_frames(struct http2 *http2)
-{
-    while (buffer_size(&http2->frames) < FRAMES_AT_ONCE) {
-        const uint8_t *data = NULL;
-        ssize_t size = nghttp2_session_mem_send(http2->session, &data);
-        if (size <= 0)
-            return size == 0;
-        if (!buffer_append(&http2->frames, data, (size_t)size))
-            return false;
-    }
-    return true;
-}
-
-/* False if the connection has failed. */
-static bool send_frames(struct http2 *http2)
-{
-    struct buffer *frames = &http2->frames;
-    if (!gather_frames(http2))
-        return false;
-    while (buffer_size(frames) > 0) {
-        ssize_t sent = stream_send(&http2->client.stream, buffer_data(frames), buffer_size(frames));
-        if (sent < 0)
-            return errno == EAGAIN;
-        buffer_drop(frames, (size_t)sent);
-    }
-    buffer_free(frames);
-    return true;
-}
-
 static void work(struct task *task)
 {
     struct http2 *http2 = CONTAINER_OF(task, struct http2, work);
@@ -83,7 +54,7 @@ static void work(struct task *task)
         http2_intake_advance(stream);
         http2_reply_advance(stream);
     }
-    if (!send_frames(http2) ||
+    if (!frames_send(http2->session, &client->stream, &http2->frames) ||
         nghttp2_session_get_outbound_queue_size(http2->session) > MOST_UNSENT_FRAMES) {
         destroy(http2);
         return;
@@ -174,7 +145,8 @@ static void close_client(struct client *client)
 {
     struct http2 *http2 = CONTAINER_OF(client, struct http2, client);
     nghttp2_session_terminate_session(http2->session, NGHTTP2_NO_ERROR);
-    if (http2->stage != HTTP2_LINGERS && send_frames(http2))
+    if (http2->stage != HTTP2_LINGERS &&
+        frames_send(http2->session, &client->stream, &http2->frames))
         stream_finish(&client->stream);
     destroy(http2);
 }

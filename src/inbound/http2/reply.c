@@ -11,35 +11,6 @@ enum {
     MOST_QUEUED_FRAMES = 2048,
 };
 
-/* nghttp2 copies it, and puts the name in lower case. */
-static nghttp2_nv pair_of(const struct field *field)
-{
-    return (nghttp2_nv){(uint8_t *)field->name, (uint8_t *)field->value, field->name_length,
-                        field->value_length, NGHTTP2_NV_FLAG_NONE};
-}
-
-/* HTTP/1.1 clients put up with a control character, but those of HTTP/2 fail the whole stream. */
-static bool is_bearable(const struct field *field)
-{
-    return nghttp2_check_header_value((const uint8_t *)field->value, field->value_length);
-}
-
-static bool submit_trailers(struct http2_stream *stream)
-{
-    struct buffer pairs = {0};
-    struct field field;
-    bool is_kept = true;
-    for (struct buffer rest = stream->base.trailers; is_kept && field_unpack(&rest, &field);) {
-        const nghttp2_nv pair = pair_of(&field);
-        is_kept = !is_bearable(&field) || buffer_append(&pairs, &pair, sizeof pair);
-    }
-    is_kept = is_kept && nghttp2_submit_trailer(http2_of(stream)->session, stream->id,
-                                                (const nghttp2_nv *)pairs.memory,
-                                                buffer_size(&pairs) / sizeof(nghttp2_nv)) == 0;
-    buffer_free(&pairs);
-    return is_kept;
-}
-
 /*
  * An origin may answer in full and still want the rest of the upload, which a client gives up, or
  * stops watching the window for, once it has the whole answer. So the answer's last byte, or its
@@ -59,9 +30,9 @@ static bool may_send_head(const struct request *request)
 }
 
 /* Says how much of the body the next frame takes; send_data then copies that. */
-static ssize_t measure_data(nghttp2_session *session UNUSED, int32_t id UNUSED,
-                            uint8_t *unused UNUSED, size_t room, uint32_t *flags,
-                            nghttp2_data_source *source, void *context UNUSED)
+static ssize_t measure_data(nghttp2_session *session, int32_t id, uint8_t *unused UNUSED,
+                            size_t room, uint32_t *flags, nghttp2_data_source *source,
+                            void *context UNUSED)
 {
     struct http2_stream *stream = source->ptr;
     const struct request *request = &stream->base;
@@ -70,9 +41,8 @@ static ssize_t measure_data(nghttp2_session *session UNUSED, int32_t id UNUSED,
         size = MIN(size, request->response->length - stream->sent - 1);
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
     if (size == buffer_size(&request->body) && request->reply == REPLY_FINISHED) {
-        bool has_trailers = buffer_size(&request->trailers) > 0;
-        *flags |= NGHTTP2_DATA_FLAG_EOF | (has_trailers ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
-        if (has_trailers && !submit_trailers(stream))
+        *flags |= NGHTTP2_DATA_FLAG_EOF | (request->trailers ? NGHTTP2_DATA_FLAG_NO_END_STREAM : 0);
+        if (request->trailers && !frames_submit_trailers(session, id, request->trailers))
             return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     } else if (size == 0) {
         return request->reply == REPLY_CUT_SHORT ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE
@@ -100,13 +70,13 @@ static bool has_body(const struct request *request)
 {
     return request->response->framing != FRAMING_NONE &&
            (request->reply != REPLY_FINISHED || buffer_size(&request->body) > 0 ||
-            buffer_size(&request->trailers) > 0);
+            request->trailers);
 }
 
 static void submit_head(struct http2_stream *stream, const struct response *head)
 {
     nghttp2_session *session = http2_of(stream)->session;
-    nghttp2_nv *pairs = malloc((head->fields.count + 3) * sizeof *pairs);
+    struct pairs *pairs = pairs_new(head->fields.count + 3);
     if (!pairs) {
         http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
         return;
@@ -115,23 +85,21 @@ static void submit_head(struct http2_stream *stream, const struct response *head
                            (char)('0' + head->status % 10), '\0'};
     char length[sizeof "18446744073709551615"];
     char date[DATE_SIZE];
-    size_t count = 0;
-    pairs[count++] = pair_of(&FIELD(":status", status));
+    pairs_add(pairs, FIELD(":status", status));
     for (size_t i = 0; i < head->fields.count; i++)
-        if (is_bearable(&head->fields.at[i]))
-            pairs[count++] = pair_of(&head->fields.at[i]);
+        pairs_add(pairs, head->fields.at[i]);
     if (response_needs_date(head, date))
-        pairs[count++] = pair_of(&FIELD("date", date));
+        pairs_add(pairs, FIELD("date", date));
     if (head->has_length && head->status >= 200 && head->status != 204) {
         snprintf(length, sizeof length, "%" PRIu64, head->length);
-        pairs[count++] = pair_of(&FIELD("content-length", length));
+        pairs_add(pairs, FIELD("content-length", length));
     }
 
     const nghttp2_data_provider body = {.source.ptr = stream, .read_callback = measure_data};
     int result = head->status < 200
-                     ? nghttp2_submit_headers(session, NGHTTP2_FLAG_NONE, stream->id, NULL, pairs,
-                                              count, NULL)
-                     : nghttp2_submit_response(session, stream->id, pairs, count,
+                     ? nghttp2_submit_headers(session, NGHTTP2_FLAG_NONE, stream->id, NULL,
+                                              pairs->at, pairs->count, NULL)
+                     : nghttp2_submit_response(session, stream->id, pairs->at, pairs->count,
                                                has_body(&stream->base) ? &body : NULL);
     free(pairs);
     if (result < 0)

@@ -1,14 +1,8 @@
 /* An HTTP/2 connection and its streams. */
 #pragma once
 
+#include "http/frames.h"
 #include "inbound/front.h"
-
-#include <nghttp2/nghttp2.h>
-
-enum {
-    /* Frames are gathered for one write until they come to this. */
-    FRAMES_AT_ONCE = 112 * KIB
-};
 
 struct http2 {
     struct client client;
