@@ -248,9 +248,12 @@ local function claim(held, wanted, queued, limit, interval, burst, unused, takes
         all = permits > 0 and survey(gate) or all
         portions = deal(gate, all)
     end
+    -- Those behind it have set their timers by their places in the line.
+    local gave_up_place = all.interval > 0 and former and former.wanted > 0 and wanted == 0
     for daemon, other in pairs(gate.claims) do
         local awaits_news = news ~= '' and other.queued > 0 and other.wanted == 0
-        if daemon ~= me and (awaits_news or portions[daemon]) and not other.woken then
+        local moves_up = gave_up_place and other.wanted > 0 and other.turn > former.turn
+        if daemon ~= me and (awaits_news or moves_up or portions[daemon]) and not other.woken then
             other.woken = true
             wake(daemon, KEYS[2])
         end

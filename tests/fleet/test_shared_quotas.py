@@ -56,6 +56,20 @@ def test_abandoned_calls_keep_no_place_in_the_rate(fleet, http_origin):
     assert 0 < waiting["held_for"] <= 60
 
 
+def test_members_move_up_when_one_ahead_of_them_gives_up(fleet, http_origin):
+    proxies, origin = fleet(3, rate="1/min"), http_origin()
+    send(proxies[0], origin).read_response()
+    calls = []
+    for proxy in proxies:
+        calls.append(send(proxy, origin))
+        proxy.wait_status(origin.authority, fleet_queued=len(calls))
+    calls[0].close()
+    for proxy in proxies[1:]:
+        proxy.wait_status(origin.authority, fleet_queued=2)
+    calls[1].close()
+    proxies[2].wait_status(origin.authority, fleet_queued=1)
+
+
 @pytest.mark.parametrize("field, held_by", [("paid_at", "rate"), ("resume_at", "back_off")])
 def test_what_the_first_release_stored_is_obeyed(fleet, redis, http_origin, field, held_by):
     [proxy], origin = fleet(rate="1/min"), http_origin()
