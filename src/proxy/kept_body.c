@@ -11,8 +11,8 @@
 /* What a client that has left had sent comes at once. One that pauses or dawdles is still there. */
 #define PAUSE (50 * MILLISECOND)
 #define LONGEST_GATHERING SECOND
-/* A close that follows the last byte is reported within a few turns of the loop. */
-#define LAST_LOOK (3 * MILLISECOND)
+/* A close, or more bytes, may need a few turns of the loop to get here, however long those take. */
+#define LAST_LOOKS 4
 
 static atomic_size_t kept_in_all;
 
@@ -35,6 +35,7 @@ struct kept_body {
     struct fields *trailers;
     size_t passed; /* of those bytes, to the transfer */
     nanos gathers_until;
+    unsigned looks; /* since the last bytes */
     ev_timer timer;
     struct task feed;
 };
@@ -92,6 +93,10 @@ static void feed(struct task *task)
 static void on_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
     struct kept_body *body = CONTAINER_OF(timer, struct kept_body, timer);
+    if (body->state == GATHERING && body->looks++ < LAST_LOOKS) {
+        loop_set_timer(body->loop, timer, MILLISECOND / 2);
+        return;
+    }
     set_state(body, RESTING);
     body->notify(body->owner, body->state == FAILED ? &fault_no_memory : NULL);
 }
@@ -105,8 +110,6 @@ struct kept_body *kept_body_new(struct loop *loop, struct request *request, bool
     *body = (struct kept_body){
         loop, request, NULL, notify, owner, .is_whole = for_retries, .feed.run = feed};
     ev_init(&body->timer, on_timer);
-    /* After a stall, bytes that arrived in time are read before a pause is judged. */
-    ev_set_priority(&body->timer, -1);
     return body;
 }
 
@@ -167,6 +170,7 @@ bool kept_body_add(struct kept_body *body, const char *data, size_t size)
         return is_caught_up && pass_on(body, SIZE_MAX);
     bool wants_more = !is_crowded && buffer_size(&body->bytes) < MOST_GATHERED &&
                       clock_now() < body->gathers_until;
+    body->looks = 0;
     loop_set_timer(body->loop, &body->timer, wants_more ? PAUSE : 0);
     return wants_more;
 }
@@ -177,7 +181,7 @@ void kept_body_end(struct kept_body *body, const struct fields *trailers)
     if (!fields_keep(trailers, &body->trailers))
         set_state(body, FAILED);
     if (body->state == GATHERING)
-        loop_set_timer(body->loop, &body->timer, LAST_LOOK);
+        loop_set_timer(body->loop, &body->timer, 0);
     else if (body->state == SENDING && body->passed == buffer_size(&body->bytes))
         end_upload(body);
 }

@@ -62,6 +62,7 @@ def wait_behind_another(route):
     return proxy, origin
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("size", [150_000, 1_000_000, 20_000_000])
 def test_a_waiting_upload_whose_client_has_left_is_not_sent(route, size):
     proxy, origin = wait_behind_another(route)
