@@ -43,7 +43,8 @@ def trial(lab: Lab, client: str) -> list[str]:
     tls.load_cert_chain(origins.CERTIFICATE, origins.KEY)
     home = new_directory("client")
     variables = {"PATH": environ["PATH"], "HOME": str(home), **ordinary.VARIABLES,
-                 "SSL_CERT_FILE": str(origins.CA_CERTIFICATE)}
+                 "SSL_CERT_FILE": str(origins.CA_CERTIFICATE),
+                 "REQUESTS_CA_BUNDLE": str(origins.CA_CERTIFICATE)}
     names = [f"name{number:02}" for number in range(COUNT)]
     with closing(HttpOrigin(respond, name=origins.NAME, tls=tls)) as origin:
         done = subprocess.run(

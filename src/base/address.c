@@ -22,9 +22,10 @@ bool address_parse(const char *text, struct address *address)
     if (strchr(text, ':'))
         return inet_pton(AF_INET6, text, address->bytes) == 1;
 
-    /* inet_aton ignores whatever follows white space. */
+    /* inet_aton reads the odd forms too, but slowly, and ignores whatever follows white space. */
     struct in_addr ipv4;
-    if (strpbrk(text, " \t\n\v\f\r") || !inet_aton(text, &ipv4))
+    if (inet_pton(AF_INET, text, &ipv4) != 1 &&
+        (strpbrk(text, " \t\n\v\f\r") || !inet_aton(text, &ipv4)))
         return false;
     *address = from_ipv4(&ipv4);
     return true;

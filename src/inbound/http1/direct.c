@@ -13,7 +13,7 @@
  */
 static const nanos LINGER = 2 * SECOND;
 
-bool direct_begin(struct http1_request *request)
+bool direct_begin(struct http1_request *request, bool may_park)
 {
     const struct request_head *head = &request->base.head;
     struct response *response = request->base.response;
@@ -21,8 +21,7 @@ bool direct_begin(struct http1_request *request)
         !response->has_length && response->framing != FRAMING_NONE && !head->is_http_1_0;
     request->outlet = is_chunked ? OUTLET_CHUNKS : OUTLET_DIRECT;
     request->stays_open = request->intake == INTAKE_DONE && head->is_persistent &&
-                          !head->is_http_1_0 && http1_may_stay(request->http1) &&
-                          http1_bytes_ahead(request->http1) == 0;
+                          !head->is_http_1_0 && http1_may_stay(request->http1) && may_park;
     return response_write(response, is_chunked, !request->stays_open, &request->heads);
 }
 
@@ -77,7 +76,10 @@ static bool send_backlog(struct http1_request *request)
                                  {buffer_data(&request->base.body), body_to_send(request)},
                                  {(char *)"\r\n", chunk_end}};
         const struct msghdr message = {.msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces)};
-        ssize_t sent = sendmsg(request->base.client->stream.fd, &message, MSG_NOSIGNAL);
+        bool end_follows =
+            request->outlet == OUTLET_CHUNKS && request->base.reply == REPLY_FINISHED;
+        ssize_t sent = sendmsg(request->base.client->stream.fd, &message,
+                               MSG_NOSIGNAL | (end_follows ? MSG_MORE : 0));
         if (sent < 0)
             return errno == EAGAIN;
 

@@ -46,7 +46,7 @@ void reply_send_head(struct request *base, const struct response *head)
     } else if (head->status == 101) {
         request->outlet = OUTLET_SOCKET;
     } else if (must_go_directly(request, head)) {
-        is_kept = direct_begin(request);
+        is_kept = direct_begin(request, http1_bytes_ahead(request->http1) == 0);
     } else {
         request->outlet = OUTLET_LIBRARY;
     }
@@ -149,7 +149,7 @@ enum MHD_Result reply_queue(struct http1_request *request)
         !is_all_here(&request->base) && http1_bytes_ahead(request->http1) == 0) {
         member_suspend_soon(&request->http1->member);
         loop_defer(request->base.client->inbound->loop, &request->flush);
-        return direct_begin(request) ? MHD_YES : MHD_NO;
+        return direct_begin(request, true) ? MHD_YES : MHD_NO;
     }
     struct MHD_Response *reply = create_reply(request);
     bool may_stay = http1_may_stay(request->http1);

@@ -37,8 +37,8 @@ enum MHD_Result reply_submit(struct http1_request *request, unsigned status,
 
 /* direct.c */
 
-/* Writes the final head. False for lack of memory. */
-bool direct_begin(struct http1_request *request);
+/* Writes the final head; `may_park` if no bytes are ahead. False for lack of memory. */
+bool direct_begin(struct http1_request *request, bool may_park);
 bool direct_is_used(const struct http1_request *request);
 void direct_flush(struct http1_request *request);
 /* Whether it reads the client to its end, and so sees to a hang-up itself. */
