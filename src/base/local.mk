@@ -17,6 +17,7 @@ libheadgate_a_SOURCES += \
 	src/base/memory.c src/base/memory.h \
 	src/base/outcome.c src/base/outcome.h \
 	src/base/spelling.c src/base/spelling.h \
+	src/base/poller.c src/base/poller.h \
 	src/base/reserve.c src/base/reserve.h \
 	src/base/spool.c src/base/spool.h \
 	src/base/stream.c src/base/stream.h \

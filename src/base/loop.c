@@ -72,7 +72,7 @@ static void on_failed_call(const char *what)
 /* By default libev ends the process when it lacks memory or a descriptor. */
 static void keep_libev_from_aborting(void)
 {
-    ev_set_allocator(reserve_realloc);
+    ev_set_allocator(reserve_insist);
     ev_set_syserr_cb(on_failed_call);
 }
 

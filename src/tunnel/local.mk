@@ -3,7 +3,6 @@ libheadgate_a_SOURCES += \
 	src/tunnel/classifier.c src/tunnel/classifier.h \
 	src/tunnel/habits.c src/tunnel/habits.h \
 	src/tunnel/handshake.c src/tunnel/handshake.h \
-	src/tunnel/hangups.c src/tunnel/hangups.h \
 	src/tunnel/held.c src/tunnel/held.h \
 	src/tunnel/http2.c src/tunnel/http2.h \
 	src/tunnel/keepalive.c src/tunnel/keepalive.h \

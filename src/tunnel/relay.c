@@ -1,5 +1,6 @@
 #include "tunnel/relay.h"
 
+#include "base/poller.h"
 #include "tunnel/pipes.h"
 
 #include <errno.h>
@@ -27,14 +28,21 @@ static const unsigned wind_up_milliseconds[SIDE_COUNT] = {
 struct relay_commons {
     struct loop *loop;
     struct pipes pipes;
-    struct hangups hangups;
+    struct poller hangups;
     uint8_t scratch[64 * KIB];
 };
+
+static void on_hangup(void *subject, uint32_t events)
+{
+    struct relay_end *end = subject;
+    end->hangup = MAX(end->hangup, events & EPOLLERR ? HANGUP_FAILED : HANGUP_CLOSED);
+    relay_wake(end->watcher.data);
+}
 
 struct relay_commons *relay_commons_new(struct loop *loop)
 {
     struct relay_commons *commons = malloc(sizeof *commons);
-    if (!commons || !hangups_init(&commons->hangups, loop)) {
+    if (!commons || !poller_init(&commons->hangups, loop, on_hangup)) {
         free(commons);
         return NULL;
     }
@@ -45,7 +53,7 @@ struct relay_commons *relay_commons_new(struct loop *loop)
 
 void relay_commons_free(struct relay_commons *commons)
 {
-    hangups_destroy(&commons->hangups);
+    poller_destroy(&commons->hangups, commons->loop);
     pipes_destroy(&commons->pipes);
     free(commons);
 }
@@ -269,7 +277,7 @@ static bool was_cut_short(const struct relay_end *end)
 
 static void note_failure(struct relay_end *end)
 {
-    if (!end->hangup.has_failed || end->error)
+    if (end->hangup != HANGUP_FAILED || end->error)
         return;
     socklen_t size = sizeof end->error;
     getsockopt(end->stream.fd, SOL_SOCKET, SO_ERROR, &end->error, &size);
@@ -314,7 +322,9 @@ static enum relay_state wind_up(struct relay *relay, enum side failed)
 
 static void watch_hangup(struct relay *relay, struct relay_end *end)
 {
-    hangups_watch(&relay->commons->hangups, &end->hangup, end->stream.fd);
+    if (end->hangup == HANGUP_UNWATCHED &&
+        poller_control(&relay->commons->hangups, EPOLL_CTL_ADD, end->stream.fd, EPOLLET, end))
+        end->hangup = HANGUP_WATCHED;
 }
 
 static void on_half_close(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
@@ -335,7 +345,7 @@ static void watch(struct relay *relay, enum side side)
     loop_watch(relay->commons->loop, &end->watcher, events);
     if (!events && end->flow == FLOW_OPEN)
         watch_hangup(relay, end);
-    else if (!events && !end->hangup.is_watched && !ev_is_active(&relay->half_close))
+    else if (!events && end->hangup == HANGUP_UNWATCHED && !ev_is_active(&relay->half_close))
         loop_set_timer(relay->commons->loop, &relay->half_close, HALF_CLOSE_GRACE);
     if (reads && end->may_have_more)
         relay_wake(relay);
@@ -398,7 +408,6 @@ void relay_attach(struct relay *relay, enum side side, struct stream *stream, st
     end->stream = stream_move(stream);
     ev_io_init(&end->watcher, on_ready, end->stream.fd, 0);
     end->watcher.data = relay;
-    end->hangup.task = &relay->task;
     end->may_have_more = !stream_can_splice(&end->stream);
     if (early && buffer_size(early) > 0) {
         end->backlog = *early;
@@ -440,7 +449,8 @@ void relay_close(struct relay *relay, bool reset)
         struct relay_end *end = &relay->ends[side];
         drop_backlog(relay, end);
         ev_io_stop(commons->loop->ev, &end->watcher);
-        hangups_forget(&commons->hangups, &end->hangup, end->stream.fd);
+        if (end->hangup != HANGUP_UNWATCHED)
+            poller_control(&commons->hangups, EPOLL_CTL_DEL, end->stream.fd, 0, end);
         if (reset && (end->error != ECONNRESET || end->stream.layer))
             stream_reset(&end->stream);
         stream_close(&end->stream);

@@ -10,7 +10,6 @@
 #include "base/buffer.h"
 #include "base/stream.h"
 #include "tunnel/batch.h"
-#include "tunnel/hangups.h"
 #include "tunnel/side.h"
 
 struct relay;
@@ -43,7 +42,12 @@ enum relay_state {
 struct relay_end {
     struct stream stream;
     ev_io watcher;
-    struct hangup hangup;
+    enum hangup {
+        HANGUP_UNWATCHED, /* it shows at the next read */
+        HANGUP_WATCHED,
+        HANGUP_CLOSED, /* the peer's sending side, at least */
+        HANGUP_FAILED, /* a reset, or keep-alive went unanswered */
+    } hangup;
     struct buffer backlog; /* read, and not yet sent on */
     size_t cleared;        /* how much of the backlog has passed inspection */
     size_t kept_back;      /* see relay_keep_back */
@@ -100,5 +104,5 @@ static inline bool relay_is_backed_up(const struct relay *relay, enum side from)
 /* Whether this side's peer is known to have stopped sending, though bytes may be left to read. */
 static inline bool relay_peer_has_closed(const struct relay *relay, enum side side)
 {
-    return relay->ends[side].flow != FLOW_OPEN || relay->ends[side].hangup.peer_has_closed;
+    return relay->ends[side].flow != FLOW_OPEN || relay->ends[side].hangup >= HANGUP_CLOSED;
 }

@@ -13,7 +13,6 @@ libheadgate_a_SOURCES += \
 	src/upstream/http1_private.h \
 	src/upstream/http2.c src/upstream/http2.h \
 	src/upstream/http2_call.c src/upstream/http2_call.h \
-	src/upstream/libcurl_allocator.c src/upstream/libcurl_allocator.h \
 	src/upstream/libcurl_eof.c src/upstream/libcurl_eof.h \
 	src/upstream/libcurl_fields.c src/upstream/libcurl_fields.h \
 	src/upstream/libcurl_folds.c src/upstream/libcurl_folds.h \

@@ -1,7 +1,7 @@
+#include "base/reserve.h"
 #include "upstream/attempt.h"
 #include "upstream/http1.h"
 #include "upstream/http2.h"
-#include "upstream/libcurl_allocator.h"
 #include "upstream/trust.h"
 
 #include <limits.h>
@@ -10,8 +10,8 @@
 
 bool upstream_global_init(void)
 {
-    return curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocator_malloc, allocator_free,
-                                allocator_realloc, strdup, allocator_calloc) == CURLE_OK;
+    return curl_global_init_mem(CURL_GLOBAL_DEFAULT, reserve_malloc, reserve_free, reserve_realloc,
+                                strdup, reserve_calloc) == CURLE_OK;
 }
 
 void upstream_global_cleanup(void)

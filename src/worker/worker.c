@@ -112,7 +112,7 @@ static void give_door_back(struct worker *worker)
     if (!ev_is_active(&worker->door_watcher))
         return;
     ev_io_stop(worker->loop.ev, &worker->door_watcher);
-    loop_post(worker->main_loop, &worker->tell_door_back);
+    loop_post(worker->main_loop, &worker->events.door_back);
 }
 
 static bool may_keep_door(struct worker *worker)
@@ -154,7 +154,7 @@ static void on_unused_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int even
     if (worker->proxy.users > 0)
         return;
     give_door_back(worker);
-    loop_post(worker->main_loop, &worker->tell_unused);
+    loop_post(worker->main_loop, &worker->events.unused);
 }
 
 static void drain(struct task *task)
@@ -184,24 +184,6 @@ static void answer_ping(struct task *task)
     CONTAINER_OF(task, struct worker, answer_ping)->is_pinged = false;
 }
 
-static void tell_unused(struct task *task)
-{
-    struct worker *worker = CONTAINER_OF(task, struct worker, tell_unused);
-    worker->events->on_unused(worker);
-}
-
-static void tell_door_back(struct task *task)
-{
-    struct worker *worker = CONTAINER_OF(task, struct worker, tell_door_back);
-    worker->events->on_door_back(worker);
-}
-
-static void tell_exit(struct task *task)
-{
-    struct worker *worker = CONTAINER_OF(task, struct worker, tell_exit);
-    worker->events->on_exit(worker);
-}
-
 static void *run(void *context)
 {
     struct worker *worker = context;
@@ -210,7 +192,7 @@ static void *run(void *context)
     on_unused(&worker->on_unused);
     ev_run(worker->loop.ev, 0);
     proxy_destroy(&worker->proxy);
-    loop_post(worker->main_loop, &worker->tell_exit);
+    loop_post(worker->main_loop, &worker->events.exit);
     return NULL;
 }
 
@@ -223,13 +205,10 @@ struct worker *worker_start(struct loop *main_loop, struct admission *admission,
         return NULL;
     *worker = (struct worker){
         .main_loop = main_loop,
-        .events = events,
+        .events = *events,
         .load.sampled_at = clock_now(),
         .own_load.sampled_at = clock_now(),
-        .tell_door_back.run = tell_door_back,
         .take_door.run = take_door,
-        .tell_unused.run = tell_unused,
-        .tell_exit.run = tell_exit,
         .on_unused.run = on_unused,
         .retire.run = retire,
         .drain.run = drain,
@@ -257,26 +236,6 @@ void worker_free(struct worker *worker)
     pthread_join(worker->thread, NULL);
     loop_destroy(&worker->loop);
     free(worker);
-}
-
-void worker_drain(struct worker *worker)
-{
-    loop_post(&worker->loop, &worker->drain);
-}
-
-void worker_abandon(struct worker *worker)
-{
-    loop_post(&worker->loop, &worker->abandon);
-}
-
-void worker_make_way(struct worker *worker)
-{
-    loop_post(&worker->loop, &worker->make_way);
-}
-
-void worker_retire(struct worker *worker)
-{
-    loop_post(&worker->loop, &worker->retire);
 }
 
 bool worker_is_busy(struct worker *worker)

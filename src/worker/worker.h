@@ -4,15 +4,12 @@
 #include "proxy/lifecycle.h"
 #include "worker/door.h"
 
-struct worker;
-
+/* Tasks that a worker posts to the main loop. */
 struct worker_events {
     /* It has had no users for a minute or, while draining, has none. It may have some again. */
-    void (*on_unused)(struct worker *worker);
-    /* After worker_lend_door; always before on_unused. */
-    void (*on_door_back)(struct worker *worker);
-    /* Its thread is ending, after worker_retire. */
-    void (*on_exit)(struct worker *worker);
+    struct task unused;
+    struct task door_back; /* after worker_lend_door; always before `unused` */
+    struct task exit;      /* its thread is ending */
 };
 
 struct cpu_sample {
@@ -27,8 +24,7 @@ struct worker {
     bool is_retired;
 
     struct loop *main_loop;
-    const struct worker_events *events;
-    struct task tell_unused, tell_door_back, tell_exit;
+    struct worker_events events;
     struct cpu_sample load;
     struct door *door;
     bool is_alone; /* there can be no other worker */
@@ -36,7 +32,12 @@ struct worker {
     pthread_t thread;
     struct loop loop;
     struct proxy proxy;
-    struct task on_unused, retire, drain, abandon, make_way, take_door, answer_ping;
+    /* For the main thread to post to that loop. */
+    struct task drain, abandon;
+    struct task make_way; /* closes idle connections, if descriptors are running short */
+    struct task retire;   /* it must have no users, and be given nothing more */
+
+    struct task on_unused, take_door, answer_ping;
     ev_io door_watcher;
     struct cpu_sample own_load;
     ev_timer unused_timer;
@@ -47,7 +48,7 @@ struct worker {
 struct worker *worker_start(struct loop *main_loop, struct admission *admission,
                             struct issuer *issuer, struct config *config,
                             const struct worker_events *events);
-/* After on_exit. */
+/* After its exit. */
 void worker_free(struct worker *worker);
 
 /* These three return false for lack of memory. */
@@ -58,13 +59,6 @@ bool worker_cancel(struct worker *worker, const char *host);
 /* It then accepts clients itself, which spares each a switch of threads, until it is busy or
  * unused, or descriptors run short. */
 void worker_lend_door(struct worker *worker, struct door *door, bool is_alone);
-
-void worker_drain(struct worker *worker);
-void worker_abandon(struct worker *worker);
-/* Closes idle connections, if descriptors are running short. */
-void worker_make_way(struct worker *worker);
-/* It must have no users, and be given nothing more. */
-void worker_retire(struct worker *worker);
 
 /* Whether a new client would be better off on another thread. */
 bool worker_is_busy(struct worker *worker);

@@ -56,26 +56,29 @@ static void update_watcher(struct workers *workers)
 
 /* Workers. */
 
-static void on_door_back(struct worker *worker)
+static void on_door_back(struct task *task)
 {
-    worker->workers->doorkeeper = NULL;
-    update_watcher(worker->workers);
+    struct workers *workers = CONTAINER_OF(task, struct worker, events.door_back)->workers;
+    workers->doorkeeper = NULL;
+    update_watcher(workers);
 }
 
 /* Only this thread, or the door, gives a worker its first user. */
-static void on_unused(struct worker *worker)
+static void on_unused(struct task *task)
 {
+    struct worker *worker = CONTAINER_OF(task, struct worker, events.unused);
     struct workers *workers = worker->workers;
     if (worker->is_retired || worker->proxy.users > 0 || worker == workers->doorkeeper)
         return;
     worker->is_retired = true;
     DL_DELETE(workers->active, worker);
     workers->count--;
-    worker_retire(worker);
+    loop_post(&worker->loop, &worker->retire);
 }
 
-static void on_worker_exit(struct worker *worker)
+static void on_worker_exit(struct task *task)
 {
+    struct worker *worker = CONTAINER_OF(task, struct worker, events.exit);
     struct workers *workers = worker->workers;
     worker_free(worker);
     report_gauge(GAUGE_WORKERS, -1);
@@ -85,7 +88,8 @@ static void on_worker_exit(struct worker *worker)
 
 static struct worker *add_worker(struct workers *workers)
 {
-    static const struct worker_events events = {on_unused, on_door_back, on_worker_exit};
+    static const struct worker_events events = {
+        .unused.run = on_unused, .door_back.run = on_door_back, .exit.run = on_worker_exit};
     struct worker *worker =
         worker_start(workers->loop, workers->admission, workers->issuer, workers->config, &events);
     if (!worker)
@@ -122,7 +126,7 @@ static bool make_way(struct workers *workers)
     struct worker *worker = worker_to_make_way(workers);
     if (!worker || descriptors_crowding() < DESCRIPTORS_NEARLY_SHORT)
         return false;
-    worker_make_way(worker);
+    loop_post(&worker->loop, &worker->make_way);
     return true;
 }
 
@@ -279,7 +283,7 @@ void workers_drain(struct workers *workers, struct task *on_drained)
     workers->on_drained = on_drained;
     struct worker *worker = NULL;
     DL_FOREACH (workers->active, worker)
-        worker_drain(worker);
+        loop_post(&worker->loop, &worker->drain);
     if (workers->threads == 0)
         loop_defer(workers->loop, on_drained);
 }
@@ -288,7 +292,7 @@ void workers_abandon(struct workers *workers)
 {
     struct worker *worker = NULL;
     DL_FOREACH (workers->active, worker)
-        worker_abandon(worker);
+        loop_post(&worker->loop, &worker->abandon);
 }
 
 bool workers_is_responsive(struct workers *workers)

@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 /* How long a connection stays with libmicrohttpd, and so holds its block, after a response. */
@@ -60,9 +59,9 @@ bool http1_may_stay(const struct http1 *http1)
 
 static bool control(struct http1 *http1, int operation, uint32_t events)
 {
-    struct epoll_event event = {.events = events | EPOLLRDHUP, .data.ptr = http1};
     const struct client *client = &http1->client;
-    return epoll_ctl(client->inbound->http1->poller.fd, operation, client->stream.fd, &event) == 0;
+    return poller_control(&client->inbound->http1->poller, operation, client->stream.fd, events,
+                          http1);
 }
 
 static bool poll_for(struct http1 *http1, uint32_t events)

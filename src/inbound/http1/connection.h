@@ -1,13 +1,14 @@
 /* An HTTP/1 connection and its one request. */
 #pragma once
 
+#include "base/poller.h"
 #include "inbound/front.h"
 #include "inbound/http1/shard.h"
 
 struct http1_commons {
     struct shards shards;
-    ev_io poller;    /* an epoll set for the events that libmicrohttpd does not watch */
-    int dead_socket; /* takes the place of a socket that is taken from libmicrohttpd */
+    struct poller poller; /* for the events that libmicrohttpd does not watch */
+    int dead_socket;      /* takes the place of a socket that is taken from libmicrohttpd */
 };
 
 enum http1_stage {

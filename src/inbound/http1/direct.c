@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/epoll.h>
 
 /* Closing on unread bytes sends a reset, which could wipe the response before the client reads it.
  * So they are read and dropped until the client closes, is quiet for this long or runs out of time.

@@ -7,11 +7,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 enum {
-    EVENTS_AT_ONCE = 128,
     LARGEST_SMALL_HEAD = BLOCK_SMALL / 3, /* with its index */
 };
 
@@ -131,8 +129,9 @@ static void on_hang_up(struct http1 *http1)
     }
 }
 
-static void on_events(struct http1 *http1, uint32_t events)
+static void on_events(void *subject, uint32_t events)
 {
+    struct http1 *http1 = subject;
     struct http1_request *request = http1->request;
     if (!http1->member.shard && (http1->stage == HTTP1_NEW || http1->stage == HTTP1_PARKED)) {
         take_next_request(http1);
@@ -158,14 +157,6 @@ static void on_events(struct http1 *http1, uint32_t events)
         http1_watch(http1, 0);
         member_resume(&http1->member);
     }
-}
-
-static void on_poller(struct ev_loop *ev UNUSED, ev_io *poller, int events UNUSED)
-{
-    struct epoll_event ready[EVENTS_AT_ONCE];
-    int count = epoll_wait(poller->fd, ready, EVENTS_AT_ONCE, 0);
-    for (int i = 0; i < count; i++)
-        on_events(ready[i].data.ptr, ready[i].events);
 }
 
 static void close_client(struct client *client)
@@ -214,25 +205,22 @@ struct http1_commons *http1_commons_new(struct loop *loop)
     static const struct shard_events events = {intake_on_target, intake_on_step,
                                                intake_on_completed, on_suspended, on_gone};
     struct http1_commons *commons = malloc(sizeof *commons);
-    if (!commons)
-        return NULL;
-    commons->shards = (struct shards){.loop = loop, .events = &events};
-    commons->dead_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    ev_io_init(&commons->poller, on_poller, epoll_create1(EPOLL_CLOEXEC), EV_READ);
-    if (commons->dead_socket < 0 || commons->poller.fd < 0) {
-        http1_commons_free(commons);
+    if (!commons || !poller_init(&commons->poller, loop, on_events)) {
+        free(commons);
         return NULL;
     }
-    ev_io_start(loop->ev, &commons->poller);
-    return commons;
+    commons->shards = (struct shards){.loop = loop, .events = &events};
+    commons->dead_socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (commons->dead_socket >= 0)
+        return commons;
+    http1_commons_free(commons);
+    return NULL;
 }
 
 void http1_commons_free(struct http1_commons *commons)
 {
     shards_destroy(&commons->shards);
-    ev_io_stop(commons->shards.loop->ev, &commons->poller);
-    if (commons->poller.fd >= 0)
-        close(commons->poller.fd);
+    poller_destroy(&commons->poller, commons->shards.loop);
     if (commons->dead_socket >= 0)
         close(commons->dead_socket);
     free(commons);
