@@ -10,6 +10,7 @@ tests_unit_test_turns_overload_SOURCES = tests/unit/test_turns_overload.c $(turn
 tests_unit_test_turns_property_SOURCES = tests/unit/test_turns_property.c $(turns_rig)
 check_PROGRAMS += tests/unit/test_heap
 check_PROGRAMS += tests/unit/test_memo
+check_PROGRAMS += tests/unit/test_reserve
 check_PROGRAMS += tests/unit/test_hello tests/unit/test_issuer
 check_PROGRAMS += tests/unit/test_dispatcher tests/unit/test_gate tests/unit/test_dispatch_model
 check_PROGRAMS += tests/unit/test_share tests/unit/test_allowances tests/unit/test_limit_fields
