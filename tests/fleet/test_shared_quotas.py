@@ -1,7 +1,6 @@
 """Several daemons keep one count of each quota."""
 
 import re
-import time
 
 import pytest
 from fleet_rig import send
