@@ -9,9 +9,8 @@
 
 /* The number is the format's version. Daemons whose formats differ do not see each other. */
 #define PREFIX "headgate:1:"
+#define ROSTER_KEY PREFIX "roster"
 #define MICROSECOND (MILLISECOND / 1000)
-
-static const char roster_key[] = PREFIX "roster";
 
 static const unsigned char script[] = {
 #include "src/fleet/ledger.lua.inc"
@@ -33,7 +32,7 @@ enum answer_field {
     ANSWER_FIELDS
 };
 
-static int64_t to_micros(nanos duration)
+static long long to_micros(nanos duration)
 {
     return (duration + MICROSECOND - 1) / MICROSECOND;
 }
@@ -72,30 +71,6 @@ void ledger_key(const struct gate_name *gate, char key[LEDGER_KEY_SIZE])
     stpcpy(stpcpy(key, gate->is_group ? PREFIX "group:" : PREFIX "host:"), gate->text);
 }
 
-/* `key` is NULL if the operation needs only the roster. */
-static void run(struct ledger *ledger, struct link_request *request, const char *operation,
-                const char *key, const char *text, const int64_t *numbers, size_t number_count)
-{
-    char records[LEDGER_KEY_SIZE + sizeof "#records"];
-    char versions[LEDGER_KEY_SIZE + sizeof "#versions"];
-    snprintf(records, sizeof records, "%s#records", key ?: "");
-    snprintf(versions, sizeof versions, "%s#versions", key ?: "");
-    const char *words[LINK_MOST_WORDS] = {key ? "4" : "1", roster_key, key, records, versions};
-    size_t count = key ? 5 : 2;
-    words[count++] = operation;
-    words[count++] = ledger->name;
-    words[count++] = text;
-
-    const int64_t common[] = {to_micros(ledger->lease), ledger->epoch};
-    char digits[LINK_MOST_WORDS][sizeof "-9223372036854775808"];
-    for (size_t i = 0; i < COUNT_OF(common) + number_count; i++) {
-        snprintf(digits[i], sizeof digits[i], "%" PRId64,
-                 i < COUNT_OF(common) ? common[i] : numbers[i - COUNT_OF(common)]);
-        words[count++] = digits[i];
-    }
-    link_run(&ledger->link, request, words, count);
-}
-
 /* The script reads no record: it is given each as its credential, its end and its text. */
 static char *pack_records(json_t *records)
 {
@@ -116,11 +91,14 @@ static char *pack_records(json_t *records)
 void ledger_claim(struct ledger *ledger, struct link_request *request, const char *key,
                   const struct claim *claim, json_t *records)
 {
-    const int64_t numbers[] = {
-        claim->held,  claim->wanted,  claim->queued,      claim->limit,  to_micros(claim->interval),
-        claim->burst, claim->permits, claim->takes_turns, claim->version};
     char *text = json_array_size(records) ? pack_records(records) : NULL;
-    run(ledger, request, "claim", key, text ?: "", numbers, COUNT_OF(numbers));
+    link_send(&ledger->link, request,
+              "EVALSHA %s 4 " ROSTER_KEY " %s %s#records %s#versions claim %s %s %lld %lld "
+              "%u %u %u %u %lld %u %u %d %lld",
+              ledger->link.digest, key, key, key, ledger->name, text ?: "",
+              to_micros(ledger->lease), (long long)ledger->epoch, claim->held, claim->wanted,
+              claim->queued, claim->limit, to_micros(claim->interval), claim->burst, claim->permits,
+              claim->takes_turns, (long long)claim->version);
     free(text);
 }
 
@@ -172,8 +150,10 @@ json_t *ledger_read_record(const struct ledger *ledger, const redisReply *entry,
 void ledger_renew(struct ledger *ledger, struct link_request *request, bool stays,
                   const struct fleet_status *own)
 {
-    const int64_t numbers[] = {stays, own->members, own->running, own->queued};
-    run(ledger, request, "renew", NULL, "", numbers, COUNT_OF(numbers));
+    link_send(&ledger->link, request,
+              "EVALSHA %s 1 " ROSTER_KEY " renew %s %s %lld %lld %d %u %u %u", ledger->link.digest,
+              ledger->name, "", to_micros(ledger->lease), (long long)ledger->epoch, stays,
+              own->members, own->running, own->queued);
 }
 
 bool ledger_read_roster(const redisReply *reply, struct roster *roster)

@@ -256,12 +256,11 @@ static void on_answer(redisAsyncContext *context, void *reply, void *data)
         refuse(link, "answers with errors", "its answer makes no sense");
 }
 
-void link_run(struct link *link, struct link_request *request, const char *const *words,
-              size_t count)
+void link_send(struct link *link, struct link_request *request, const char *format, ...)
 {
-    assert(link->state == LINK_UP && count <= LINK_MOST_WORDS);
-    const char *command[2 + LINK_MOST_WORDS] = {"EVALSHA", link->digest};
-    memcpy(command + 2, words, count * sizeof *words);
-    await_reply(link, redisAsyncCommandArgv(link->commands, on_answer, request, (int)count + 2,
-                                            command, NULL));
+    assert(link->state == LINK_UP);
+    va_list arguments;
+    va_start(arguments, format);
+    await_reply(link, redisvAsyncCommand(link->commands, on_answer, request, format, arguments));
+    va_end(arguments);
 }

@@ -10,10 +10,6 @@
 
 #include <hiredis/async.h>
 
-enum {
-    LINK_MOST_WORDS = 20
-};
-
 struct link;
 
 struct link_handlers {
@@ -61,8 +57,8 @@ struct link {
 void link_open(struct link *link);
 void link_close(struct link *link);
 
-/* Runs the script while the link is up. `words` are the count of keys, the keys and the rest. */
-void link_run(struct link *link, struct link_request *request, const char *const *words,
-              size_t count);
+/* Sends a command while the link is up. As hiredis has it, only the format's spaces part words. */
+void link_send(struct link *link, struct link_request *request, const char *format, ...)
+    PRINTF_LIKE(3);
 
 void link_fail(struct link *link, const char *cause);
