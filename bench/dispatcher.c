@@ -32,7 +32,7 @@ static void note_running(struct trial *trial, struct call *call)
 static bool submit(struct trial *trial, struct call *call)
 {
     const char *host = trial->names[(size_t)rand_r(&trial->seed) % trial->host_count];
-    *call = (struct call){.ask = {.host = host, .may_wait = true}};
+    *call = (struct call){.ask = {.host = host, .if_full = IF_FULL_WAIT}};
     enum submission submission = dispatcher_submit(&trial->dispatcher, call);
     if (submission == SUBMISSION_STARTED)
         note_running(trial, call);

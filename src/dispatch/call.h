@@ -39,6 +39,13 @@ static inline uint32_t hash_more(uint32_t hash, const void *bytes, size_t size)
     return hash * 31 + more;
 }
 
+/* What becomes of a new call for which there is no room. */
+enum if_full {
+    IF_FULL_REFUSE,
+    IF_FULL_WAIT,
+    IF_FULL_GO_ON, /* with an earlier call: it takes a slot at once, even past limits */
+};
+
 /* What a call asks for. */
 struct ask {
     const char *host;    /* as authority_host writes it; read only during the submission */
@@ -47,10 +54,9 @@ struct ask {
     uint64_t size;       /* of its body, if known */
     nanos arrived_at;    /* if it has waited elsewhere, it lines up as of then; else 0 */
     enum call_kind kind;
+    enum if_full if_full;
     uint8_t level;  /* below PRIORITY_LEVELS; higher goes first */
     bool unlimited; /* by its listener */
-    bool may_wait;  /* if false it starts at once or is refused */
-    bool under_way; /* it goes on with an earlier call: it takes a slot at once, even past limits */
 };
 
 struct call {
@@ -62,7 +68,8 @@ struct call {
     void (*start)(struct call *call); /* run by the inbox's loop if the call had to wait */
     bool gave_up; /* set before it is finished: its client would wait no longer */
 
-    /* The dispatcher's, and changed by other threads: zero them once, then leave them alone. */
+    /* The dispatcher's, and changed by other threads: zero them once, then leave them alone.
+     * The booleans are no further states: each is set by another part, and ends at its own time. */
     enum call_state state;
     enum call_place place;
     uint8_t rank;             /* of the line in which it waits */
@@ -94,7 +101,7 @@ enum submission {
     SUBMISSION_STARTED,
     SUBMISSION_STARTED_UNLIMITED,
     SUBMISSION_QUEUED,
-    SUBMISSION_QUEUE_FULL, /* or the call may not wait */
+    SUBMISSION_QUEUE_FULL, /* or the call is IF_FULL_REFUSE */
     SUBMISSION_TOO_MANY_HOSTS,
     SUBMISSION_NO_MEMORY,
     SUBMISSION_CLOSED,

@@ -65,7 +65,7 @@ static void set_state(struct dispatcher *dispatcher, struct call *call, enum cal
     if (state == CALL_RUNNING && call_holds_slot(call)) {
         gate_start(host->gate, call);
         /* The call that it goes on with has paid for its start. */
-        if (!call->ask.under_way || call->state == CALL_QUEUED)
+        if (call->ask.if_full != IF_FULL_GO_ON || call->state == CALL_QUEUED)
             drawing_start(dispatcher, call);
     }
 
@@ -220,7 +220,7 @@ static void let_go(struct dispatcher *dispatcher, struct call *call, enum outcom
     struct host_history *history = &call->host->history;
     bool failed = outcomes[outcome].status != 0;
     history->finished +=
-        call->ask.kind == CALL_DIAL ? failed || call->gave_up : !call->ask.under_way;
+        call->ask.kind == CALL_DIAL ? failed || call->gave_up : call->ask.if_full != IF_FULL_GO_ON;
     history->errors += failed;
     history->gave_up += call->gave_up;
     if (failed) {
@@ -257,13 +257,14 @@ enum submission dispatcher_receive(struct dispatcher *dispatcher, struct call *c
     call->rank = rank_of(call->ask.level, false);
     call->serial = call->ask.arrived_at ?: NEVER;
     call->is_exempt = call->ask.unlimited || host->unlimited;
-    if (call->is_exempt || call->ask.under_way || test(dispatcher, call)) {
+    if (call->is_exempt || call->ask.if_full == IF_FULL_GO_ON || test(dispatcher, call)) {
         set_state(dispatcher, call, CALL_RUNNING);
         dispatcher_place(dispatcher, host->gate); /* one under way may have passed others */
         return call->is_exempt ? SUBMISSION_STARTED_UNLIMITED : SUBMISSION_STARTED;
     }
-    if (!call->ask.may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
-        let_go(dispatcher, call, call->ask.may_wait ? OUTCOME_QUEUE_FULL : OUTCOME_NO_DESCRIPTORS);
+    bool may_wait = call->ask.if_full == IF_FULL_WAIT;
+    if (!may_wait || dispatcher->totals.queued >= dispatcher->totals.max_queued) {
+        let_go(dispatcher, call, may_wait ? OUTCOME_QUEUE_FULL : OUTCOME_NO_DESCRIPTORS);
         return SUBMISSION_QUEUE_FULL;
     }
     set_state(dispatcher, call, CALL_QUEUED);

@@ -101,8 +101,9 @@ static struct host_snapshot copy_host(const struct totals *totals, const struct 
         .peak = host->peak,
         .interval = gate->interval,
         .history = host->history,
-        .shared = gate->share != NULL,
-        .knows_fleet = gate->share && now < gate->share->grant.expires_at,
+        .sharing = !gate->share                          ? SHARING_NONE
+                   : now < gate->share->grant.expires_at ? SHARING_HEARD
+                                                         : SHARING_UNHEARD,
         .fleet_running = gate->share ? gate->share->grant.running : 0,
         .fleet_queued = gate->share ? gate->share->grant.queued : 0,
     };

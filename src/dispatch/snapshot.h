@@ -106,9 +106,10 @@ struct host_snapshot {
     unsigned running;  /* with the unlimited calls */
     unsigned queued;
     unsigned limit; /* in force now */
-    bool unlimited; /* by its rule */
-    bool estimated; /* its count rests on turns in tunnels */
-    bool paused;
+    /* Any combination of these can occur. */
+    bool unlimited;     /* by its rule */
+    bool estimated;     /* its count rests on turns in tunnels */
+    bool paused;        /* by the operator */
     enum hold hold;     /* HOLD_NONE if nothing waits, unless the host is paused or backing off */
     nanos hold_left;    /* until that hold ends by itself; 0 if it is not a matter of time */
     nanos oldest_wait;  /* 0 if nothing waits */
@@ -118,8 +119,11 @@ struct host_snapshot {
     struct host_history history;
     struct quota_snapshot *quotas; /* the most spent few */
     size_t quota_count, quotas_left_out;
-    bool shared;
-    bool knows_fleet; /* Redis has lately told it the two counts that follow */
+    enum sharing {
+        SHARING_NONE,
+        SHARING_UNHEARD,
+        SHARING_HEARD, /* Redis has lately told it the two counts that follow */
+    } sharing;
     unsigned fleet_running, fleet_queued;
 };
 

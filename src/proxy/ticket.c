@@ -93,7 +93,7 @@ static enum ticket_state refuse(const struct ticket *ticket, enum submission sub
     else if (submission == SUBMISSION_TOO_MANY_HOSTS)
         fault_set(fault, OUTCOME_QUEUE_FULL, "too many hosts: %d are in use or still owe a wait",
                   MOST_GATES);
-    else if (!ticket->call.ask.may_wait)
+    else if (ticket->call.ask.if_full == IF_FULL_REFUSE)
         *fault = fault_no_descriptors;
     else
         fault_set(fault, OUTCOME_QUEUE_FULL, "the queue is full (see max_queued)");
@@ -122,7 +122,6 @@ static enum ticket_state submit(struct ticket *ticket, enum call_kind kind, cons
     struct call *call = &ticket->call;
     call->ask.host = host;
     call->ask.kind = kind;
-    call->ask.may_wait = kind != CALL_REQUEST || !descriptors_are_short();
     ticket->wait = ticket->upstream_time = 0;
     ticket->started = call->gave_up = false;
 
@@ -131,7 +130,7 @@ static enum ticket_state submit(struct ticket *ticket, enum call_kind kind, cons
         (kind == CALL_DIAL ? dials_submit : dispatcher_submit)(dispatcher, call);
     admission_unlock(ticket->proxy->admission);
     call->ask.arrived_at = 0;
-    if (submission == SUBMISSION_STARTED_UNLIMITED && !call->ask.may_wait)
+    if (submission == SUBMISSION_STARTED_UNLIMITED && call->ask.if_full == IF_FULL_REFUSE)
         finish_call(ticket, OUTCOME_NO_DESCRIPTORS);
     if (!call_is_live(call))
         return refuse(ticket, submission, fault);
@@ -144,14 +143,15 @@ static enum ticket_state submit(struct ticket *ticket, enum call_kind kind, cons
 enum ticket_state ticket_submit(struct ticket *ticket, enum call_kind kind, const char *host,
                                 struct fault *fault)
 {
-    ticket->call.ask.under_way = false;
+    ticket->call.ask.if_full =
+        kind == CALL_REQUEST && descriptors_are_short() ? IF_FULL_REFUSE : IF_FULL_WAIT;
     return submit(ticket, kind, host, fault);
 }
 
 bool ticket_resume(struct ticket *ticket, const char *host)
 {
     struct fault ignored;
-    ticket->call.ask.under_way = true;
+    ticket->call.ask.if_full = IF_FULL_GO_ON;
     return submit(ticket, CALL_TURN, host, &ignored) == TICKET_RUNS;
 }
 

@@ -117,6 +117,7 @@ static json_t *list_troubles(const struct host_snapshot *host)
 static json_t *describe_host(json_t *object, const struct host_snapshot *host)
 {
     const struct host_history *history = &host->history;
+    bool knows_fleet = host->sharing == SHARING_HEARD;
     const struct json_member always[] = {
         {"host", string_or_null(host->name)},
         {"running", json_integer(host->running)},
@@ -148,9 +149,9 @@ static json_t *describe_host(json_t *object, const struct host_snapshot *host)
         {"quotas", list_quotas(host)},
         {"quotas_left_out",
          host->quotas_left_out ? json_integer((json_int_t)host->quotas_left_out) : NULL},
-        {"shared", host->shared ? json_true() : NULL},
-        {"fleet_running", host->knows_fleet ? json_integer(host->fleet_running) : NULL},
-        {"fleet_queued", host->knows_fleet ? json_integer(host->fleet_queued) : NULL},
+        {"shared", host->sharing != SHARING_NONE ? json_true() : NULL},
+        {"fleet_running", knows_fleet ? json_integer(host->fleet_running) : NULL},
+        {"fleet_queued", knows_fleet ? json_integer(host->fleet_queued) : NULL},
     };
     bool is_whole = set_members(object, always, COUNT_OF(always)) == COUNT_OF(always);
     set_members(object, if_any, COUNT_OF(if_any));

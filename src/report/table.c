@@ -47,7 +47,7 @@ static void print_hold(FILE *out, const struct host_snapshot *host)
     fputs(host->hold == HOLD_NONE ? "-" : words_hold(host).text, out);
     if (host->group)
         fprintf(out, " (group %s)", cell_text(host->group).text);
-    if (host->knows_fleet)
+    if (host->sharing == SHARING_HEARD)
         fprintf(out, " (fleet: %u running, %u queued)", host->fleet_running, host->fleet_queued);
 }
 

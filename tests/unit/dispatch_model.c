@@ -58,7 +58,7 @@ static bool is_open(const struct model_call *call)
 
 static bool may_start(const struct model_call *call)
 {
-    if (call->exempt || call->call.ask.under_way)
+    if (call->exempt || call->call.ask.if_full == IF_FULL_GO_ON)
         return true;
     if (call->call.ask.kind != CALL_DIAL)
         return !model.paused && count_slots(NULL) < model.settings.max_requests && is_open(call);
@@ -74,7 +74,7 @@ static void start(struct model_call *call)
     struct model_gate *gate = gate_of(call);
     call->state = CALL_RUNNING;
     call->call.serial = ++model.last_order;
-    call->drawn = needs_slot(call) && !call->call.ask.under_way;
+    call->drawn = needs_slot(call) && call->call.ask.if_full != IF_FULL_GO_ON;
     call->in_bucket = call->drawn && call->call.ask.route && credential_of(call)->bucket.first;
     if (call->drawn) {
         allowances_tell(&gate->allowances, CALL_STARTS, &call->call, NULL, model.now);
@@ -309,7 +309,7 @@ enum submission model_submit(int number, const struct ask *asked, int host)
     unsigned queued = 0;
     for (struct model_call *other = model.calls; other < calls_end; other++)
         queued += other->state == CALL_QUEUED;
-    if (!asked->may_wait || queued >= model.settings.max_queued)
+    if (asked->if_full == IF_FULL_REFUSE || queued >= model.settings.max_queued)
         return SUBMISSION_QUEUE_FULL;
     call->state = CALL_QUEUED;
     return SUBMISSION_QUEUED;

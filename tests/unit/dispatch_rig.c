@@ -73,7 +73,7 @@ enum submission submit_call(const char *host, struct ask ask)
 
 enum submission submit(const char *host)
 {
-    return submit_call(host, (struct ask){.may_wait = true});
+    return submit_call(host, (struct ask){.if_full = IF_FULL_WAIT});
 }
 
 void submit_many(const char *host, int count)

@@ -14,8 +14,8 @@ enum {
 
 static enum submission ask(uint64_t credential, uint32_t route)
 {
-    return submit_call("a",
-                       (struct ask){.credential = credential, .route = route, .may_wait = true});
+    return submit_call(
+        "a", (struct ask){.credential = credential, .route = route, .if_full = IF_FULL_WAIT});
 }
 
 static struct answer window(const char *bucket, double size, double left, nanos reset)
@@ -207,7 +207,8 @@ a_call_that_costs_more_than_there_is_goes_alone_and_is_not_overtaken(void **stat
 {
     exchange(ALICE, CORE, tokens(900));
     exchange(ALICE, CORE, tokens(800));
-    const struct ask huge = {.credential = ALICE, .route = CORE, .size = 1 << 20, .may_wait = true};
+    const struct ask huge = {
+        .credential = ALICE, .route = CORE, .size = 1 << 20, .if_full = IF_FULL_WAIT};
     assert_int_equal(submit_call("a", huge), SUBMISSION_QUEUED);
     assert_int_equal(ask(ALICE, CORE), SUBMISSION_QUEUED);
     pass(2 * SECOND);
@@ -252,7 +253,8 @@ static void the_restart_doubles_with_each_answer_or_second(void **state UNUSED)
     limit("a", 64);
     exchange(0, 0, refusal((struct answer){0}, SECOND));
     for (int i = 0; i < 15; i++)
-        submit_call("a", (struct ask){.kind = i ? CALL_REQUEST : CALL_TURN, .may_wait = true});
+        submit_call("a",
+                    (struct ask){.kind = i ? CALL_REQUEST : CALL_TURN, .if_full = IF_FULL_WAIT});
     pass(SECOND);
     assert_admitted("1");
     pass(SECOND);
@@ -294,7 +296,8 @@ static void a_call_that_has_waited_elsewhere_keeps_its_place(void **state UNUSED
     submit_many("a", 2);
     pass(2 * SECOND);
     submit("a");
-    submit_call("a", (struct ask){.arrived_at = rig.dispatcher.now - SECOND, .may_wait = true});
+    submit_call("a",
+                (struct ask){.arrived_at = rig.dispatcher.now - SECOND, .if_full = IF_FULL_WAIT});
     limit("a", 4);
     assert_admitted("1 3 2");
 }

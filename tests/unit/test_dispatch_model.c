@@ -70,9 +70,10 @@ static void submit_at_random(int number)
         .kind = one_in(2) ? CALL_REQUEST : (enum call_kind)below(CALL_DIAL + 1),
         .level = (uint8_t)(one_in(2) ? 0 : below(PRIORITY_LEVELS)),
         .unlimited = one_in(20),
-        .may_wait = !one_in(20),
+        .if_full = one_in(20) ? IF_FULL_REFUSE : IF_FULL_WAIT,
     };
-    ask.under_way = ask.kind == CALL_TURN && one_in(10);
+    if (ask.kind == CALL_TURN && one_in(10))
+        ask.if_full = IF_FULL_GO_ON;
     ask.route = ask.kind == CALL_REQUEST;
     ask.credential = ask.route && has_credentials() ? below(MODEL_CREDENTIALS) : 0;
     int host = (int)below(MODEL_HOSTS);

@@ -137,7 +137,8 @@ static void a_full_queue_refuses_only_what_would_wait(void **state UNUSED)
     rig.settings.max_queued = 1;
     reload();
     submit_many("a", 5);
-    assert_int_equal(submit_call("a", (struct ask){.may_wait = false}), SUBMISSION_QUEUE_FULL);
+    assert_int_equal(submit_call("a", (struct ask){.if_full = IF_FULL_REFUSE}),
+                     SUBMISSION_QUEUE_FULL);
     assert_int_equal(submit("a"), SUBMISSION_QUEUED);
     assert_int_equal(submit("a"), SUBMISSION_QUEUE_FULL);
     assert_false(call_is_live(&rig.calls[7]));
@@ -150,7 +151,7 @@ static void a_snapshot_lists_what_runs_and_waits(void **state UNUSED)
     limit("a", 1);
     submit_many("a", 2);
     pass(2 * SECOND);
-    submit_call("a", (struct ask){.kind = CALL_TURN, .may_wait = true});
+    submit_call("a", (struct ask){.kind = CALL_TURN, .if_full = IF_FULL_WAIT});
     rig.calls[2].method = "A-METHOD-TOO-LONG-TO-KEEP";
     rig.calls[2].client = &client;
     pass(SECOND);
@@ -236,7 +237,7 @@ static void dials_take_no_slot_and_keep_to_their_window(void **state UNUSED)
 {
     limit("a", 1);
     for (int i = 0; i < 4; i++)
-        submit_call("a", (struct ask){.kind = CALL_DIAL, .may_wait = true});
+        submit_call("a", (struct ask){.kind = CALL_DIAL, .if_full = IF_FULL_WAIT});
     assert_true(totals->running == 0 && totals->dialling == 2 && totals->queued == 2);
     assert_int_equal(host_row("a")->hold, HOLD_DIAL_WINDOW);
     assert_int_equal(submit("a"), SUBMISSION_STARTED);
@@ -259,7 +260,7 @@ static void hurried_calls_go_first_in_their_own_order(void **state UNUSED)
 static void a_call_under_way_takes_a_slot_past_the_limit(void **state UNUSED)
 {
     submit_many("a", 6);
-    assert_int_equal(submit_call("a", (struct ask){.under_way = true}), SUBMISSION_STARTED);
+    assert_int_equal(submit_call("a", (struct ask){.if_full = IF_FULL_GO_ON}), SUBMISSION_STARTED);
     finish(0);
     assert_admitted("");
     finish(6);

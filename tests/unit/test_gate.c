@@ -160,7 +160,7 @@ static struct tally serve_rounds(unsigned hidden_limit, unsigned rounds)
             int call = serving[--busy];
             answer(call, 200, -1);
             finish(call);
-            assert_int_equal(submit_again(call, "a", (struct ask){.may_wait = true}),
+            assert_int_equal(submit_again(call, "a", (struct ask){.if_full = IF_FULL_WAIT}),
                              SUBMISSION_QUEUED);
         }
     }
@@ -223,7 +223,7 @@ static void a_group_shares_its_limit_rate_and_pause(void **state UNUSED)
 static void submit_at(const char *host, uint8_t level, int count)
 {
     while (count--)
-        submit_call(host, (struct ask){.level = level, .may_wait = true});
+        submit_call(host, (struct ask){.level = level, .if_full = IF_FULL_WAIT});
 }
 
 static void check_priorities(const char *low_host, const char *high_host)
