@@ -44,7 +44,7 @@ static bool try_to_write(int terminal, const char *frame, size_t length)
 
 static struct cell describe(struct progress_line *progress)
 {
-    struct totals totals = admission_totals(service_admission(progress->service));
+    struct totals totals = admission_totals(progress->service->admission);
     struct call_counts total = counters_total();
     struct sample now = {clock_now(), total.calls};
     struct sample then = progress->samples[progress->oldest];
@@ -84,13 +84,13 @@ static void on_redraw(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNU
     }
 }
 
-static void on_first_call(struct service_watch *watch)
+static void on_first_call(struct service_watch *watch, enum service_event event UNUSED)
 {
     struct progress_line *progress = CONTAINER_OF(watch, struct progress_line, busy);
     service_unwatch(progress->service, watch);
     for (size_t i = 0; i < PROGRESS_SAMPLES; i++)
         progress->samples[i] = (struct sample){.time = clock_now()};
-    ev_timer_again(service_loop(progress->service)->ev, &progress->redraw);
+    ev_timer_again(progress->service->loop.ev, &progress->redraw);
 }
 
 void progress_start(struct progress_line *progress, struct service *service)
@@ -105,7 +105,7 @@ void progress_start(struct progress_line *progress, struct service *service)
     *progress = (struct progress_line){
         .service = service,
         .terminal = terminal,
-        .busy = {.event = SERVICE_BUSY, .notify = on_first_call},
+        .busy = {SERVICE_BUSY, .notify = on_first_call},
     };
     ev_timer_init(&progress->redraw, on_redraw, 0, to_seconds(REDRAW_INTERVAL));
     service_watch(service, &progress->busy);
@@ -137,7 +137,7 @@ void progress_stop(struct progress_line *progress)
     progress_hide(progress);
     end_open_line(progress->terminal);
     service_unwatch(progress->service, &progress->busy);
-    ev_timer_stop(service_loop(progress->service)->ev, &progress->redraw);
+    ev_timer_stop(progress->service->loop.ev, &progress->redraw);
     close(progress->terminal);
     progress->service = NULL;
 }

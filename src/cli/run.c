@@ -28,23 +28,15 @@ struct run {
     bool has_folder;
     char origin_roots[PATH_MAX];
     char node_script[PATH_MAX];
-    struct config *config;
-    struct loop loop;
-    struct service *service;
+    struct service service;
     struct child child;
     struct progress_line progress;
     ev_timer last_calls;
-    struct task stopped;
 };
 
 static void on_last_calls_over(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUSED)
 {
-    service_stop_now(CONTAINER_OF(timer, struct run, last_calls)->service);
-}
-
-static void on_stopped(struct task *task)
-{
-    ev_break(CONTAINER_OF(task, struct run, stopped)->loop.ev, EVBREAK_ALL);
+    service_stop_now(&CONTAINER_OF(timer, struct run, last_calls)->service);
 }
 
 static void on_child(struct child *child, enum child_event event)
@@ -55,8 +47,8 @@ static void on_child(struct child *child, enum child_event event)
         return;
     }
     progress_stop(&run->progress);
-    service_stop(run->service);
-    loop_set_timer(&run->loop, &run->last_calls, LAST_CALLS);
+    service_stop(&run->service);
+    loop_set_timer(&run->service.loop, &run->last_calls, LAST_CALLS);
 }
 
 /* Node before 22.17 would then be refused the script, and fail. */
@@ -99,7 +91,8 @@ static void preload_node(struct run *run, struct changes *changes)
 
     struct client_file file = {0};
     char *path = run->node_script;
-    snprintf(file.name, sizeof file.name, "proxy-%u.cjs", service_endpoint(run->service)->port);
+    snprintf(file.name, sizeof file.name, "proxy-%u.cjs",
+             listeners_first(&run->service.listeners)->port);
     const char *problem = client_folder_put(&run->folder, file, script, sizeof script, path);
     if (problem)
         log_line(LOG_WARNING, "Node 20 may bypass the proxy: %s: %s", path, problem);
@@ -110,12 +103,13 @@ static void preload_node(struct run *run, struct changes *changes)
 static void give_trust(const struct run *run, struct changes *changes)
 {
     struct buffer ca = {0};
-    bool has_ca = publication_export_ca(run->service, &ca);
-    const struct trust trust = {buffer_data(&ca), config_inspection(run->config) == INSPECT_ALWAYS,
+    bool has_ca = publication_export_ca(&run->service, &ca);
+    const struct trust trust = {buffer_data(&ca),
+                                config_inspection(run->service.config) == INSPECT_ALWAYS,
                                 &run->folder, changes, .is_for_one_command = true};
     changes->lacked_memory |= !has_ca && trust.is_asked_for;
-    if (!has_ca || !trust_give(&trust, service_endpoint(run->service), NULL))
-        config_turn_off_inspection(run->config); /* no client has been accepted yet */
+    if (!has_ca || !trust_give(&trust, listeners_first(&run->service.listeners), NULL))
+        config_turn_off_inspection(run->service.config); /* no client has been accepted yet */
     buffer_free(&ca);
 }
 
@@ -123,7 +117,8 @@ static int start_command(struct run *run)
 {
     char endpoint[ENDPOINT_TEXT_SIZE];
     char url[sizeof "http://" + ENDPOINT_TEXT_SIZE];
-    stpcpy(stpcpy(url, "http://"), endpoint_format(service_endpoint(run->service), endpoint));
+    stpcpy(stpcpy(url, "http://"),
+           endpoint_format(listeners_first(&run->service.listeners), endpoint));
 
     /* The hosts in no_proxy bypass the parent, but not the limits. */
     struct changes changes = {0};
@@ -133,21 +128,20 @@ static int start_command(struct run *run)
         give_trust(run, &changes);
     }
     char **environment = environment_with(&changes);
-    int status = environment
-                     ? child_start(&run->child, &run->loop, run->invocation->operands, environment)
-                     : cli_failure("out of memory");
+    int status = environment ? child_start(&run->child, &run->service.loop,
+                                           run->invocation->operands, environment)
+                             : cli_failure("out of memory");
     free(environment);
     changes_free(&changes);
     return status;
 }
 
 /* EXIT_SUCCESS if the command ran, however it ended. */
-static int serve_command(struct run *run)
+static int serve_command(struct run *run, struct config *config)
 {
     struct config_error error;
-    const struct service_options options = {.on_stopped = &run->stopped, .has_own_ca = true};
-    run->service = service_start(&run->loop, run->config, &options, &error);
-    if (!run->service)
+    if (!service_start(&run->service, config, &(struct service_options){.has_own_ca = true},
+                       &error))
         return cli_failure("%s", error.text);
 
     int status = start_command(run);
@@ -155,11 +149,11 @@ static int serve_command(struct run *run)
         if (run->has_folder)
             client_folder_sweep(&run->folder); /* while the command starts */
         if (!run->invocation->given[OPTION_QUIET])
-            progress_start(&run->progress, run->service);
+            progress_start(&run->progress, &run->service);
         ev_init(&run->last_calls, on_last_calls_over);
-        ev_run(run->loop.ev, 0);
+        ev_run(run->service.loop.ev, 0);
     }
-    service_free(run->service);
+    service_free(&run->service);
     return status;
 }
 
@@ -182,13 +176,7 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
     if (config_inspection(config) == INSPECT_ALWAYS &&
         trust_gather_roots(&run->folder, config->upstream.ca_file, run->origin_roots))
         config->upstream.ca_file = run->origin_roots;
-    if (loop_init(&run->loop)) {
-        run->config = config;
-        status = serve_command(run);
-        loop_destroy(&run->loop);
-    } else {
-        status = cli_failure("cannot make an event loop: %s", strerror(errno));
-    }
+    status = serve_command(run, config);
     config_release(config);
     return status;
 }
@@ -222,7 +210,6 @@ static int run_command(const struct invocation *invocation)
     struct run run = {
         .invocation = invocation,
         .child.notify = on_child,
-        .stopped.run = on_stopped,
     };
 
     int status = serve_with_folder(invocation, &run);

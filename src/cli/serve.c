@@ -6,7 +6,6 @@
 #include "service/manager.h"
 #include "service/publication.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
@@ -18,13 +17,14 @@
 static const int handled_signals[] = {SIGHUP, SIGINT, SIGTERM};
 
 struct daemon {
-    struct loop loop;
-    struct service *service;
+    struct service service;
+    struct idle_exit idle;
+    struct manager manager;
+    struct publication publication;
     ev_signal signals[COUNT_OF(handled_signals)];
     bool was_told_to_stop;
     struct service_watch abandoning;
     ev_timer last_words;
-    struct task stopped;
 };
 
 static void on_signal(struct ev_loop *ev UNUSED, ev_signal *watcher, int events UNUSED)
@@ -32,14 +32,14 @@ static void on_signal(struct ev_loop *ev UNUSED, ev_signal *watcher, int events 
     struct daemon *daemon = watcher->data;
     if (watcher->signum == SIGHUP) {
         struct config_error report;
-        service_reload(daemon->service, &report);
+        service_reload(&daemon->service, &report);
     } else if (daemon->was_told_to_stop) {
         log_line(LOG_NOTICE, "stopping at once on a second signal");
-        service_stop_now(daemon->service);
+        service_stop_now(&daemon->service);
     } else {
-        struct totals totals = admission_totals(service_admission(daemon->service));
+        struct totals totals = admission_totals(daemon->service.admission);
         daemon->was_told_to_stop = true;
-        service_stop(daemon->service);
+        service_stop(&daemon->service);
         log_line(LOG_INFO, "stopping on SIG%s with %u running and %u queued",
                  sigabbrev_np(watcher->signum), totals.running, totals.queued);
     }
@@ -59,19 +59,19 @@ static void run_loop(struct daemon *daemon)
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
         ev_signal_init(&daemon->signals[i], on_signal, handled_signals[i]);
         daemon->signals[i].data = daemon;
-        ev_signal_start(daemon->loop.ev, &daemon->signals[i]);
+        ev_signal_start(daemon->service.loop.ev, &daemon->signals[i]);
     }
     mask_signals(SIG_UNBLOCK);
-    ev_run(daemon->loop.ev, 0);
+    ev_run(daemon->service.loop.ev, 0);
     mask_signals(SIG_BLOCK);
     for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
-        ev_signal_stop(daemon->loop.ev, &daemon->signals[i]);
+        ev_signal_stop(daemon->service.loop.ev, &daemon->signals[i]);
 }
 
-static void on_abandoning(struct service_watch *watch)
+static void on_abandoning(struct service_watch *watch, enum service_event event UNUSED)
 {
     struct daemon *daemon = CONTAINER_OF(watch, struct daemon, abandoning);
-    loop_set_timer(&daemon->loop, &daemon->last_words, LAST_WORDS);
+    loop_set_timer(&daemon->service.loop, &daemon->last_words, LAST_WORDS);
 }
 
 /* Nothing can be freed, and no exit handler run, under a thread that is still at work. */
@@ -82,38 +82,13 @@ static void on_worker_stuck(struct ev_loop *ev UNUSED, ev_timer *timer UNUSED, i
     _exit(EXIT_FAILURE);
 }
 
-static void on_stopped(struct task *task)
-{
-    ev_break(CONTAINER_OF(task, struct daemon, stopped)->loop.ev, EVBREAK_ALL);
-}
-
-static int run_until_stopped(struct daemon *daemon)
-{
-    struct idle_exit idle;
-    struct manager manager;
-    ev_init(&daemon->last_words, on_worker_stuck);
-    service_watch(daemon->service, &daemon->abandoning);
-    idle_exit_start(&idle, daemon->service);
-    manager_start(&manager, daemon->service);
-
-    run_loop(daemon);
-
-    manager_stop(&manager);
-    idle_exit_stop(&idle);
-    service_unwatch(daemon->service, &daemon->abandoning);
-    log_line(LOG_INFO, "stopped");
-    return EXIT_SUCCESS;
-}
-
-static int start_and_run(struct daemon *daemon, const struct invocation *invocation,
-                         struct config *config)
+static int start_and_run(const struct invocation *invocation, struct config *config)
 {
     struct service_options options = {
         .config_path = invocation->config_path,
         .overrides = &invocation->overrides,
         .inherited_sockets = sd_listen_fds(true),
         .keeps_state = true,
-        .on_stopped = &daemon->stopped,
     };
     if (options.inherited_sockets < 0) {
         log_line(LOG_ERR, "cannot take the sockets that LISTEN_FDS names: %s",
@@ -125,22 +100,30 @@ static int start_and_run(struct daemon *daemon, const struct invocation *invocat
     struct control *control = NULL;
     if (!control_open(config, &control))
         return EXIT_FAILURE;
+    struct daemon daemon = {.abandoning = {SERVICE_ABANDONING, .notify = on_abandoning}};
+    struct service *service = &daemon.service;
     struct config_error error;
-    daemon->service = service_start(&daemon->loop, config, &options, &error);
-    if (!daemon->service) {
+    if (!service_start(service, config, &options, &error)) {
         log_line(LOG_ERR, "%s", error.text);
         control_close(control);
         return EXIT_FAILURE;
     }
-    control_start(control, daemon->service);
-    struct publication publication;
-    publication_start(&publication, daemon->service,
+    control_start(control, service);
+    publication_start(&daemon.publication, service,
                       options.inherited_sockets > 0 || getenv("STATE_DIRECTORY"));
-    int status = run_until_stopped(daemon);
-    publication_stop(&publication);
+    ev_init(&daemon.last_words, on_worker_stuck);
+    service_watch(service, &daemon.abandoning);
+    idle_exit_start(&daemon.idle, service);
+    manager_start(&daemon.manager, service);
+
+    run_loop(&daemon);
+
+    manager_stop(&daemon.manager);
+    log_line(LOG_INFO, "stopped");
+    publication_stop(&daemon.publication);
     control_close(control);
-    service_free(daemon->service);
-    return status;
+    service_free(service);
+    return EXIT_SUCCESS;
 }
 
 static int serve(const struct invocation *invocation)
@@ -153,17 +136,7 @@ static int serve(const struct invocation *invocation)
     int status = cli_load_config(invocation, &config);
     if (status != EXIT_SUCCESS)
         return status;
-
-    struct daemon daemon = {
-        .abandoning = {.event = SERVICE_ABANDONING, .notify = on_abandoning},
-        .stopped.run = on_stopped,
-    };
-    if (loop_init(&daemon.loop)) {
-        status = start_and_run(&daemon, invocation, config);
-        loop_destroy(&daemon.loop);
-    } else {
-        status = cli_failure("cannot make an event loop: %s", strerror(errno));
-    }
+    status = start_and_run(invocation, config);
     config_release(config);
     return status;
 }

@@ -11,6 +11,15 @@
 
 static const char system_file[] = SYSCONFDIR "/headgate/headgate.conf";
 
+bool config_fail(struct config_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof error->text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
 /* A file that is there but unreadable, or a dangling link, is an error rather than skipped. */
 static bool is_present(const char *path)
 {

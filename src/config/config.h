@@ -98,6 +98,9 @@ struct config_error {
     bool is_usage;   /* the fault is in a flag */
 };
 
+/* Writes the error's text, and returns false. */
+bool config_fail(struct config_error *error, const char *format, ...) PRINTF_LIKE(2);
+
 /* With `path` NULL, looks in the usual places. Returns one reference, or NULL and the error. */
 struct config *config_load(const char *path, const struct config_overrides *overrides,
                            struct config_error *error);

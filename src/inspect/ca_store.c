@@ -43,9 +43,8 @@ bool ca_store_directory(const struct config *config, char directory[PATH_MAX],
     if (chosen ? snprintf(directory, PATH_MAX, "%s", chosen) < PATH_MAX
                : state_directory(directory))
         return true;
-    snprintf(error->text, sizeof error->text,
-             "there is no home directory for the inspection CA; set inspect.ca_dir");
-    return false;
+    return config_fail(error,
+                       "there is no home directory for the inspection CA; set inspect.ca_dir");
 }
 
 static bool has(const struct store *store, const char *name)

@@ -112,7 +112,7 @@ static void answer(struct asker *asker, bool ok, const char *more)
 static void render(struct chore *chore)
 {
     struct asker *asker = CONTAINER_OF(chore, struct asker, chore);
-    asker->rendered = view_render(asker->view, service_admission(asker->control->service),
+    asker->rendered = view_render(asker->view, asker->control->service->admission,
                                   asker->with_calls, &asker->text);
 }
 
@@ -141,12 +141,12 @@ static void start_rendering(struct asker *asker, view *wanted, bool with_calls)
 
 static bool is_idle(const struct control *control)
 {
-    struct totals totals = admission_totals(service_admission(control->service));
+    struct totals totals = admission_totals(control->service->admission);
     return totals_are_idle(&totals);
 }
 
 /* The event may have been on its way since before the latest call came. */
-static void on_idle(struct service_watch *watch)
+static void on_idle(struct service_watch *watch, enum service_event event UNUSED)
 {
     struct asker *asker = CONTAINER_OF(watch, struct asker, idle);
     if (is_idle(asker->control))
@@ -156,7 +156,7 @@ static void on_idle(struct service_watch *watch)
 static void await_idle(struct asker *asker)
 {
     asker->state = AWAITING_IDLE;
-    asker->idle = (struct service_watch){.event = SERVICE_IDLE, .notify = on_idle};
+    asker->idle = (struct service_watch){SERVICE_IDLE, .notify = on_idle};
     service_watch(asker->control->service, &asker->idle);
 }
 
@@ -164,9 +164,9 @@ static void show_ca(struct asker *asker)
 {
     struct service *service = asker->control->service;
     struct config_error error;
-    if (!service_obtain_ca(service, &error))
+    if (!service_obtain_ca(service, service->config, &error))
         answer(asker, false, error.text);
-    else if (!ca_export(service_ca(service), false, &asker->text))
+    else if (!ca_export(issuer_ca(service->issuer), false, &asker->text))
         answer(asker, false, "the daemon is out of memory");
     else
         answer(asker, true, "");
@@ -316,7 +316,7 @@ void control_start(struct control *control, struct service *service)
     if (!control)
         return;
     control->service = service;
-    control->loop = service_loop(service);
+    control->loop = &service->loop;
     ev_init(&control->accept_pause, on_pause_over);
     ev_io_init(&control->listener, on_knock, control->socket.fd, EV_READ);
     ev_io_start(control->loop->ev, &control->listener);

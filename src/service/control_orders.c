@@ -33,9 +33,7 @@ PRINTF_LIKE(2) static bool done(const struct job *job, const char *format, ...)
 
 static bool refused(const struct job *job, const char *cause)
 {
-    snprintf(job->reply->text, sizeof job->reply->text, "cannot %s %s: %s", job->order->name,
-             job->subject, cause);
-    return false;
+    return config_fail(job->reply, "cannot %s %s: %s", job->order->name, job->subject, cause);
 }
 
 static bool pause_calls(const struct job *job)
@@ -77,7 +75,7 @@ static bool limit_calls(const struct job *job)
 
 static bool cancel_calls(const struct job *job)
 {
-    workers_cancel(service_workers(job->service), job->order->host);
+    workers_cancel(job->service->workers, job->order->host);
     return done(job, "cancelled the calls to %s", job->order->host ?: "all hosts");
 }
 
@@ -95,7 +93,7 @@ static void name_subject(struct job *job)
 {
     const char *host = job->order->host;
     if (host)
-        job->policy = config_host_policy(service_config(job->service), host);
+        job->policy = config_host_policy(job->service->config, host);
     struct dispatcher *dispatcher = admission_lock(job->admission);
     job->may_be_mistyped = host && !job->policy.group && !dispatcher_has_seen(dispatcher, host);
     admission_unlock(job->admission);
@@ -124,13 +122,12 @@ bool order_carry_out(struct service *service, const struct order *order, struct 
         {"pause", pause_calls},   {"resume", resume_calls},    {"limit", limit_calls},
         {"cancel", cancel_calls}, {"reload", reload_settings},
     };
-    struct job job = {service, service_admission(service), order, .reply = reply};
+    struct job job = {service, service->admission, order, .reply = reply};
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         if (strcmp(orders[i].name, order->name) == 0 && (!order->host || is_host(order->host))) {
             name_subject(&job);
             return orders[i].carry_out(&job);
         }
     }
-    snprintf(reply->text, sizeof reply->text, "%s", ORDER_NOT_UNDERSTOOD);
-    return false;
+    return config_fail(reply, ORDER_NOT_UNDERSTOOD);
 }

@@ -12,7 +12,7 @@
 
 static nanos idle_for(struct service *service)
 {
-    struct totals totals = admission_totals(service_admission(service));
+    struct totals totals = admission_totals(service->admission);
     if (!totals_are_idle(&totals) || report_gauge_value(GAUGE_TUNNELS) > 0)
         return 0;
     return clock_now() - MAX(totals.idle_since, report_gauge_emptied_at(GAUGE_TUNNELS));
@@ -21,14 +21,14 @@ static nanos idle_for(struct service *service)
 static void hold_clients(struct idle_exit *idle, bool held)
 {
     idle->is_holding_clients = held;
-    service_hold_clients(idle->service, held);
+    listeners_hold(&idle->service->listeners, held);
 }
 
 /* Looks again at the earliest moment at which the time could be up, so traffic costs nothing. */
 static void consider(struct idle_exit *idle)
 {
-    struct loop *loop = service_loop(idle->service);
-    nanos limit = service_config(idle->service)->exit_on_idle;
+    struct loop *loop = &idle->service->loop;
+    nanos limit = idle->service->config->exit_on_idle;
     nanos left = limit - idle_for(idle->service);
 
     if (limit == 0 || service_is_stopping(idle->service)) {
@@ -51,7 +51,7 @@ static void on_timer(struct ev_loop *ev UNUSED, ev_timer *timer, int events UNUS
     consider(CONTAINER_OF(timer, struct idle_exit, timer));
 }
 
-static void on_reloaded(struct service_watch *watch)
+static void on_reloaded(struct service_watch *watch, enum service_event event UNUSED)
 {
     struct idle_exit *idle = CONTAINER_OF(watch, struct idle_exit, reloaded);
     hold_clients(idle, false);
@@ -62,17 +62,11 @@ void idle_exit_start(struct idle_exit *idle, struct service *service)
 {
     *idle = (struct idle_exit){
         .service = service,
-        .reloaded = {.event = SERVICE_RELOADED, .notify = on_reloaded},
+        .reloaded = {SERVICE_RELOADED, .notify = on_reloaded},
     };
     ev_init(&idle->timer, on_timer);
     service_watch(service, &idle->reloaded);
     /* Not before the first turn of the loop: the client that woke the daemon comes first. */
-    if (service_config(service)->exit_on_idle > 0)
-        loop_set_timer(service_loop(service), &idle->timer, LAST_CHANCE);
-}
-
-void idle_exit_stop(struct idle_exit *idle)
-{
-    ev_timer_stop(service_loop(idle->service)->ev, &idle->timer);
-    service_unwatch(idle->service, &idle->reloaded);
+    if (service->config->exit_on_idle > 0)
+        loop_set_timer(&service->loop, &idle->timer, LAST_CHANCE);
 }

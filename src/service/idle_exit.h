@@ -10,5 +10,5 @@ struct idle_exit {
     bool is_holding_clients;
 };
 
+/* `idle` stays in place until the service is freed. */
 void idle_exit_start(struct idle_exit *idle, struct service *service);
-void idle_exit_stop(struct idle_exit *idle);

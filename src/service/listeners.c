@@ -5,7 +5,6 @@
 #include "service/socket.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-daemon.h>
@@ -39,7 +38,7 @@ static struct listener *listener_new(struct listeners *listeners,
     struct listener *listener = malloc(sizeof *listener);
     if (!listener) {
         close(socket->fd);
-        snprintf(error->text, sizeof error->text, "out of memory");
+        config_fail(error, "out of memory");
         return NULL;
     }
     *listener = (struct listener){.owner = listeners, .socket = *socket, .asked = socket->bound};
@@ -61,22 +60,16 @@ static void listener_retire(struct listener *listener)
     listener_free(&listener->owner->open, listener);
 }
 
-void listeners_init(struct listeners *listeners, struct workers *workers)
-{
-    *listeners = (struct listeners){.workers = workers};
-}
-
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error)
 {
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
         struct listening_socket socket;
-        if (!socket_inherit(fd, &socket)) {
-            snprintf(error->text, sizeof error->text,
-                     "inherited descriptor %d is not a listening TCP socket; the socket unit needs "
-                     "ListenStream= with an address and port, and Accept=no",
-                     fd);
-            return false;
-        }
+        if (!socket_inherit(fd, &socket))
+            return config_fail(
+                error,
+                "inherited descriptor %d is not a listening TCP socket; the socket unit needs "
+                "ListenStream= with an address and port, and Accept=no",
+                fd);
         struct listener *listener = listener_new(listeners, &socket, error);
         if (!listener)
             return false;
@@ -138,13 +131,10 @@ static bool stage_listener(struct listeners *listeners, const struct listener_co
 
     if (entry->optional && (cause == EAFNOSUPPORT || cause == EADDRNOTAVAIL))
         return true;
-    if (cause != 0) {
-        char text[ENDPOINT_TEXT_SIZE];
-        snprintf(error->text, sizeof error->text, "cannot listen on %s: %s%s",
-                 endpoint_format(endpoint, text), strerror(cause),
-                 advice(listeners, endpoint->port, cause));
-        return false;
-    }
+    char text[ENDPOINT_TEXT_SIZE];
+    if (cause != 0)
+        return config_fail(error, "cannot listen on %s: %s%s", endpoint_format(endpoint, text),
+                           strerror(cause), advice(listeners, endpoint->port, cause));
     struct listener *listener = listener_new(listeners, &socket, error);
     if (!listener)
         return false;
@@ -158,10 +148,8 @@ static bool check_inherited(const struct listener *listener, const struct config
 {
     const char *refusal = access_listener_refusal(config, &listener->socket.bound);
     char text[ENDPOINT_TEXT_SIZE];
-    if (refusal)
-        snprintf(error->text, sizeof error->text, "inherited socket %s: %s",
-                 endpoint_format(&listener->socket.bound, text), refusal);
-    return !refusal;
+    return !refusal || config_fail(error, "inherited socket %s: %s",
+                                   endpoint_format(&listener->socket.bound, text), refusal);
 }
 
 bool listeners_stage(struct listeners *listeners, const struct config *config,

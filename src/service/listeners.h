@@ -3,14 +3,13 @@
 
 #include "worker/workers.h"
 
+/* At first, all but `workers` is zero. */
 struct listeners {
     struct workers *workers;
     struct listener *open;
     struct listener *staged;
     bool is_held, is_retired;
 };
-
-void listeners_init(struct listeners *listeners, struct workers *workers);
 
 /* Takes over `count` sockets from the service manager. They stay open whatever a reload says. */
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error);
@@ -34,4 +33,5 @@ void listeners_retire(struct listeners *listeners);
 /* Closes whatever is still open, and accepts no one. */
 void listeners_close(struct listeners *listeners);
 
+/* The first one's address, with its real port; not once they are retired. */
 const struct endpoint *listeners_first(const struct listeners *listeners);

@@ -5,7 +5,7 @@
 
 struct manager {
     struct service *service;
-    struct service_watch busy, reloading, reloaded, stopping;
+    struct service_watch busy, changes;
     ev_timer status_timer, watchdog_timer;
     unsigned running, queued; /* as last told */
 };

@@ -16,14 +16,14 @@
 
 bool publication_export_ca(const struct service *service, struct buffer *pem)
 {
-    return service_ca(service) && config_inspection(service_config(service)) != INSPECT_NEVER &&
-           ca_export(service_ca(service), false, pem) && buffer_append(pem, "", 1);
+    return issuer_ca(service->issuer) && config_inspection(service->config) != INSPECT_NEVER &&
+           ca_export(issuer_ca(service->issuer), false, pem) && buffer_append(pem, "", 1);
 }
 
 bool publication_describe(const struct service *service, struct buffer *text)
 {
-    const struct config *config = service_config(service);
-    struct endpoint endpoint = *service_endpoint(service);
+    const struct config *config = service->config;
+    struct endpoint endpoint = *listeners_first(&service->listeners);
     if (address_is_wildcard(&endpoint.address))
         address_parse(address_is_ipv4(&endpoint.address) ? "127.0.0.1" : "::1", &endpoint.address);
 
@@ -39,7 +39,7 @@ bool publication_describe(const struct service *service, struct buffer *text)
                   (json_int_t)geteuid(), "needs_password", config->access.password_file != NULL,
                   "inspects_by_rule", config_inspection(config) == INSPECT_ALWAYS, "ca",
                   inspects ? buffer_data(&pem) : NULL, "mark",
-                  inspects ? ca_mark(service_ca(service), mark) : NULL, "folder",
+                  inspects ? ca_mark(issuer_ca(service->issuer), mark) : NULL, "folder",
                   has_folder ? json_string(folder.path) : NULL);
     char *dumped = json_dumps(description, JSON_COMPACT);
     bool is_described = dumped && buffer_append_text(text, dumped);
@@ -91,7 +91,7 @@ static void write_bundles(const struct service *service)
     buffer_free(&recipe);
 }
 
-static void publish(struct service_watch *watch)
+static void publish(struct service_watch *watch, enum service_event event UNUSED)
 {
     const struct publication *publication = CONTAINER_OF(watch, struct publication, reloaded);
     write_bundles(publication->service);
@@ -125,7 +125,7 @@ static void watch_roots(struct publication *publication)
     int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (fd >= 0 && inotify_add_watch(fd, dirname(directory), IN_CLOSE_WRITE | IN_MOVED_TO) >= 0) {
         ev_io_init(&publication->roots_changed, on_roots_changed, fd, EV_READ);
-        ev_io_start(service_loop(publication->service)->ev, &publication->roots_changed);
+        ev_io_start(publication->service->loop.ev, &publication->roots_changed);
         return;
     }
     log_line(LOG_INFO, "changes to %s reach clients at a reload: it cannot be watched: %s",
@@ -140,18 +140,17 @@ void publication_start(struct publication *publication, struct service *service,
     *publication = (struct publication){
         .service = service,
         .has_description_file = has_description_file,
-        .reloaded = {.event = SERVICE_RELOADED, .notify = publish},
+        .reloaded = {SERVICE_RELOADED, .notify = publish},
     };
     watch_roots(publication);
-    publish(&publication->reloaded);
+    publish(&publication->reloaded, SERVICE_RELOADED);
     service_watch(service, &publication->reloaded);
 }
 
 void publication_stop(struct publication *publication)
 {
-    service_unwatch(publication->service, &publication->reloaded);
     if (!ev_is_active(&publication->roots_changed))
         return;
-    ev_io_stop(service_loop(publication->service)->ev, &publication->roots_changed);
+    ev_io_stop(publication->service->loop.ev, &publication->roots_changed);
     close(publication->roots_changed.fd);
 }

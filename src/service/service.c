@@ -6,53 +6,25 @@
 #include "dispatch/dispatcher.h"
 #include "fleet/fleet.h"
 #include "inspect/ca_store.h"
-#include "inspect/issuer.h"
 #include "proxy/identity.h"
 #include "report/access_log.h"
-#include "service/listeners.h"
 #include "service/state_file.h"
 #include "upstream/libcurl_release.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <utlist.h>
-
-struct service {
-    struct loop *loop;
-    struct service_options options;
-    struct config *config;
-    struct config *first_config; /* still in force for what a reload cannot change */
-    struct admission *admission;
-    struct fleet *fleet;           /* NULL if none is configured */
-    struct state_file *state_file; /* NULL if it keeps none */
-    struct issuer *issuer;
-    struct workers *workers;
-    struct listeners listeners;
-
-    enum {
-        SERVING,
-        DRAINING,
-        ABANDONING,
-        STOPPED,
-    } state;
-    ev_timer drain_deadline, tidy_timer;
-    struct task drained;
-
-    struct service_watch *watches;
-    struct task became_busy, became_idle;
-};
 
 static void announce(struct service *service, enum service_event event)
 {
     struct service_watch *watch;
     struct service_watch *next;
     DL_FOREACH_SAFE (service->watches, watch, next) {
-        if (watch->event == event)
-            watch->notify(watch);
+        if (watch->events & event)
+            watch->notify(watch, event);
     }
 }
 
@@ -66,20 +38,16 @@ static void on_idle(struct task *task)
     announce(CONTAINER_OF(task, struct service, became_idle), SERVICE_IDLE);
 }
 
-static bool is_watched(const struct service *service, enum service_event event)
-{
-    struct service_watch *watch = NULL;
-    DL_SEARCH_SCALAR(service->watches, watch, event, event);
-    return watch != NULL;
-}
-
 /* Telling this thread costs a worker a system call, so it is done only while someone listens. */
 static void subscribe(struct service *service)
 {
+    unsigned watched = 0;
+    for (const struct service_watch *watch = service->watches; watch; watch = watch->next)
+        watched |= watch->events;
     admission_watch(service->admission, WATCH_BUSY,
-                    is_watched(service, SERVICE_BUSY) ? &service->became_busy : NULL);
+                    watched & SERVICE_BUSY ? &service->became_busy : NULL);
     admission_watch(service->admission, WATCH_IDLE,
-                    is_watched(service, SERVICE_IDLE) ? &service->became_idle : NULL);
+                    watched & SERVICE_IDLE ? &service->became_idle : NULL);
 }
 
 void service_watch(struct service *service, struct service_watch *watch)
@@ -88,8 +56,8 @@ void service_watch(struct service *service, struct service_watch *watch)
     subscribe(service);
     struct totals totals = admission_totals(service->admission);
     bool is_idle = totals_are_idle(&totals);
-    if (watch->event == (is_idle ? SERVICE_IDLE : SERVICE_BUSY))
-        loop_post(service->loop, is_idle ? &service->became_idle : &service->became_busy);
+    if (watch->events & (is_idle ? SERVICE_IDLE : SERVICE_BUSY))
+        loop_post(&service->loop, is_idle ? &service->became_idle : &service->became_busy);
 }
 
 void service_unwatch(struct service *service, struct service_watch *watch)
@@ -114,29 +82,25 @@ void service_plan_descriptors(struct service *service, unsigned max_requests)
 
 static bool open_access_log(const struct config *config, struct config_error *error)
 {
-    if (access_log_open(config->access_log))
-        return true;
-    snprintf(error->text, sizeof error->text, "cannot open access_log %s: %s", config->access_log,
-             strerror(errno));
-    return false;
+    return access_log_open(config->access_log) ||
+           config_fail(error, "cannot open access_log %s: %s", config->access_log, strerror(errno));
 }
 
-static bool obtain_ca(struct service *service, const struct config *config,
-                      struct config_error *error)
+bool service_obtain_ca(struct service *service, const struct config *config,
+                       struct config_error *error)
 {
     if (issuer_ca(service->issuer))
         return true;
 
     struct ca ca;
     char directory[PATH_MAX];
-    snprintf(error->text, sizeof error->text, "cannot make the keys for inspection");
     if (!service->options.has_own_ca) {
         if (!ca_store_directory(config, directory, error) || !ca_store_open(directory, &ca, error))
             return false;
         log_line(LOG_INFO, "the inspection CA is in %s", directory);
     } else if (!ca_generate(&ca, time(NULL))) {
         ca_free(&ca);
-        return false;
+        return config_fail(error, "cannot make the keys for inspection");
     }
     issuer_set_ca(service->issuer, &ca);
     return true;
@@ -147,7 +111,7 @@ static bool prepare_inspection(struct service *service, const struct config *con
                                struct config_error *error)
 {
     enum inspection inspection = config_inspection(config);
-    if (inspection == INSPECT_NEVER || obtain_ca(service, config, error))
+    if (inspection == INSPECT_NEVER || service_obtain_ca(service, config, error))
         return true;
     if (inspection == INSPECT_AUTO)
         log_line(LOG_WARNING, "every tunnel stays opaque: %s", error->text);
@@ -209,37 +173,35 @@ static bool log_reload(struct service *service, bool reloaded, const struct conf
 
 bool service_reload(struct service *service, struct config_error *report)
 {
-    if (service_is_stopping(service)) {
-        snprintf(report->text, sizeof report->text, "the daemon is stopping");
-        return log_reload(service, false, report);
-    }
+    if (service_is_stopping(service))
+        return log_reload(service, config_fail(report, "the daemon is stopping"), report);
     announce(service, SERVICE_RELOADING);
     memory_begin_giving_back();
     bool reloaded = log_reload(service, reload(service, report), report);
     /* By then the workers have let go of the old settings. */
-    loop_set_timer(service->loop, &service->tidy_timer, SECOND / 2);
+    loop_set_timer(&service->loop, &service->tidy_timer, SECOND / 2);
     announce(service, SERVICE_RELOADED);
     return reloaded;
 }
 
 void service_stop(struct service *service)
 {
-    if (service->state != SERVING)
+    if (service->phase != PHASE_SERVING)
         return;
-    service->state = DRAINING;
+    service->phase = PHASE_DRAINING;
     listeners_retire(&service->listeners);
     announce(service, SERVICE_STOPPING);
-    loop_set_timer(service->loop, &service->drain_deadline, service->config->timeouts.drain);
+    loop_set_timer(&service->loop, &service->drain_deadline, service->config->timeouts.drain);
     workers_drain(service->workers, &service->drained);
 }
 
 void service_stop_now(struct service *service)
 {
     service_stop(service);
-    if (service->state != DRAINING)
+    if (service->phase != PHASE_DRAINING)
         return;
-    service->state = ABANDONING;
-    ev_timer_stop(service->loop->ev, &service->drain_deadline);
+    service->phase = PHASE_ABANDONING;
+    ev_timer_stop(service->loop.ev, &service->drain_deadline);
     announce(service, SERVICE_ABANDONING);
     admission_lock(service->admission)->closed = true;
     admission_unlock(service->admission);
@@ -259,65 +221,66 @@ static void on_drain_deadline(struct ev_loop *ev UNUSED, ev_timer *timer, int ev
 static void on_drained(struct task *task)
 {
     struct service *service = CONTAINER_OF(task, struct service, drained);
-    service->state = STOPPED;
-    ev_timer_stop(service->loop->ev, &service->drain_deadline);
+    service->phase = PHASE_STOPPED;
+    ev_timer_stop(service->loop.ev, &service->drain_deadline);
     if (service->fleet)
-        fleet_leave(service->fleet, service->options.on_stopped);
+        fleet_leave(service->fleet, &service->stopped);
     else
-        loop_defer(service->loop, service->options.on_stopped);
+        loop_defer(&service->loop, &service->stopped);
 }
 
-/* NULL for lack of memory or descriptors. */
-static struct service *service_new(struct loop *loop, struct config *config,
-                                   const struct service_options *options)
+static void on_stopped(struct task *task)
 {
-    struct service *service = malloc(sizeof *service);
-    if (!service)
-        return NULL;
-    *service = (struct service){
-        .loop = loop,
-        .options = *options,
-        .config = config_hold(config),
-        .first_config = config_hold(config),
-        .admission = admission_new(loop, config),
-        .issuer = issuer_new(options->has_own_ca),
-        .drained.run = on_drained,
-        .became_busy.run = on_busy,
-        .became_idle.run = on_idle,
-    };
-    ev_init(&service->drain_deadline, on_drain_deadline);
-    ev_init(&service->tidy_timer, on_tidy_timer);
+    ev_break(CONTAINER_OF(task, struct service, stopped)->loop.ev, EVBREAK_ALL);
+}
+
+/* False for lack of memory or descriptors. */
+static bool make_parts(struct service *service)
+{
+    struct loop *loop = &service->loop;
+    struct config *config = service->config;
+    service->admission = admission_new(loop, config);
+    service->issuer = issuer_new(service->options.has_own_ca);
     if (service->admission && config->fleet.url)
         service->fleet = fleet_join(loop, service->admission, config);
     if (service->admission && service->issuer && (service->fleet || !config->fleet.url))
         service->workers = workers_new(loop, service->admission, service->issuer, config);
-    listeners_init(&service->listeners, service->workers);
-    if (service->workers)
-        return service;
-    service_free(service);
-    return NULL;
+    service->listeners.workers = service->workers;
+    return service->workers != NULL;
 }
 
-struct service *service_start(struct loop *loop, struct config *config,
-                              const struct service_options *options, struct config_error *error)
+static bool prepare(struct service *service, struct config_error *error)
 {
     const char *unfitness = libcurl_unfitness();
-    if (unfitness) {
-        snprintf(error->text, sizeof error->text, "%s", unfitness);
-        return NULL;
-    }
+    if (unfitness)
+        return config_fail(error, "%s", unfitness);
     descriptors_raise_limit();
     signal(SIGPIPE, SIG_IGN);
+    if (!make_parts(service))
+        return config_fail(error, "too little memory or too few descriptors");
+    return listeners_inherit(&service->listeners, service->options.inherited_sockets, error) &&
+           stage(service, service->config, error);
+}
 
-    struct service *service = service_new(loop, config, options);
-    if (!service) {
-        snprintf(error->text, sizeof error->text, "too little memory or too few descriptors");
-        return NULL;
-    }
-    if (!listeners_inherit(&service->listeners, options->inherited_sockets, error) ||
-        !stage(service, config, error)) {
+bool service_start(struct service *service, struct config *config,
+                   const struct service_options *options, struct config_error *error)
+{
+    *service = (struct service){
+        .options = *options,
+        .drained.run = on_drained,
+        .stopped.run = on_stopped,
+        .became_busy.run = on_busy,
+        .became_idle.run = on_idle,
+    };
+    if (!loop_init(&service->loop))
+        return config_fail(error, "cannot make an event loop: %s", strerror(errno));
+    service->config = config_hold(config);
+    service->first_config = config_hold(config);
+    ev_init(&service->drain_deadline, on_drain_deadline);
+    ev_init(&service->tidy_timer, on_tidy_timer);
+    if (!prepare(service, error)) {
         service_free(service);
-        return NULL;
+        return false;
     }
     /* The members of a fleet must all hash a credential alike, so their key stays zero. */
     if (!service->fleet && getrandom(identity_key, sizeof identity_key, GRND_NONBLOCK) < 0)
@@ -326,12 +289,11 @@ struct service *service_start(struct loop *loop, struct config *config,
         service->state_file = state_file_open(service->admission, service->fleet);
     service_plan_descriptors(service, config->max_requests);
     listeners_commit(&service->listeners);
-    return service;
+    return true;
 }
 
 void service_free(struct service *service)
 {
-    ev_timer_stop(service->loop->ev, &service->tidy_timer);
     listeners_close(&service->listeners);
     if (service->workers)
         workers_free(service->workers);
@@ -346,50 +308,5 @@ void service_free(struct service *service)
     access_log_close();
     config_release(service->config);
     config_release(service->first_config);
-    free(service);
-}
-
-void service_hold_clients(struct service *service, bool held)
-{
-    listeners_hold(&service->listeners, held);
-}
-
-bool service_is_stopping(const struct service *service)
-{
-    return service->state != SERVING;
-}
-
-struct loop *service_loop(const struct service *service)
-{
-    return service->loop;
-}
-
-struct admission *service_admission(const struct service *service)
-{
-    return service->admission;
-}
-
-struct workers *service_workers(const struct service *service)
-{
-    return service->workers;
-}
-
-bool service_obtain_ca(struct service *service, struct config_error *error)
-{
-    return obtain_ca(service, service->config, error);
-}
-
-const struct ca *service_ca(const struct service *service)
-{
-    return issuer_ca(service->issuer);
-}
-
-struct config *service_config(const struct service *service)
-{
-    return service->config;
-}
-
-const struct endpoint *service_endpoint(const struct service *service)
-{
-    return listeners_first(&service->listeners);
+    loop_destroy(&service->loop);
 }
