@@ -12,5 +12,8 @@
 
 #define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+/* Before a local variable, which must be initialised: `release` gets its address on every way out
+ * of its scope. */
+#define SCOPED(release) __attribute__((cleanup(release)))
 
 #define KIB ((size_t)1024)

@@ -46,6 +46,7 @@ static int find_daemon(const struct invocation *invocation, struct question ques
     /* A fault in a file that the user did not name must not hide a daemon that is running. */
     struct config_error error;
     const struct config_overrides overrides = {.only_for_clients = true};
+    SCOPED(config_drop)
     struct config *config = config_load(invocation->config_path, &overrides, &error);
     if (!config && invocation->config_path)
         return cli_failure("%s", error.text);
@@ -58,9 +59,7 @@ static int find_daemon(const struct invocation *invocation, struct question ques
     };
     bool is_named = invocation->config_path && paths[0];
     int status = connect_to_first(paths, is_named ? 1 : COUNT_OF(paths), question, fd);
-    if (config)
-        config_release(config);
-    else if (status != EXIT_SUCCESS)
+    if (!config && status != EXIT_SUCCESS)
         cli_failure("a control_socket in the settings could not be tried: %s", error.text);
     return status;
 }
@@ -93,11 +92,10 @@ static int unwrap(struct buffer *answer)
 {
     const char *newline = memchr(buffer_data(answer), '\n', buffer_size(answer));
     size_t head_length = newline ? (size_t)(newline + 1 - buffer_data(answer)) : 0;
-    json_t *head = json_loadb(buffer_data(answer), head_length, 0, NULL);
+    json_auto_t *head = json_loadb(buffer_data(answer), head_length, 0, NULL);
     int ok = false;
     json_int_t length = -1;
     json_unpack(head, "{sb sI}", "ok", &ok, "length", &length);
-    json_decref(head);
 
     buffer_drop(answer, head_length);
     if (length != (json_int_t)buffer_size(answer))
@@ -107,17 +105,17 @@ static int unwrap(struct buffer *answer)
 
 int ask_daemon(const struct invocation *invocation, struct question question, struct buffer *text)
 {
-    if (!question.order)
+    json_auto_t *order = question.order;
+    if (!order)
         return cli_failure("out of memory");
     int fd = -1;
     int status = find_daemon(invocation, question, &fd);
-    if (fd >= 0) {
-        send_order(fd, question.order);
-        status = receive_all(fd, text);
-        close(fd);
-    }
-    json_decref(question.order);
-    return fd >= 0 && status == EXIT_SUCCESS ? unwrap(text) : status;
+    if (fd < 0)
+        return status;
+    send_order(fd, order);
+    status = receive_all(fd, text);
+    close(fd);
+    return status == EXIT_SUCCESS ? unwrap(text) : status;
 }
 
 static const char *read_host(const char *text, char host[AUTHORITY_TEXT_SIZE])
@@ -145,13 +143,12 @@ int tell_daemon(const struct invocation *invocation, const char *host, long long
 
     json_t *order = json_pack("{ss ss* sI}", "order", invocation->command->name, "host",
                               host ? canonical : NULL, "limit", limit);
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     int status = ask_daemon(invocation, (struct question){.order = order}, &text);
     if (status == EXIT_SUCCESS) {
         char sentence[ESCAPED_SIZE(sizeof(struct config_error))];
         text_escape(sentence, sizeof sentence, buffer_data(&text), buffer_size(&text));
         puts(sentence);
     }
-    buffer_free(&text);
     return status;
 }

@@ -14,15 +14,13 @@ static int print(const struct ca *ca, bool with_roots)
     const char *roots = with_roots ? default_roots() : NULL;
     if (with_roots && !roots)
         return cli_failure("this system has no root certificates; name some in SSL_CERT_FILE");
-    struct bundle bundle = {0};
-    struct buffer pem = {0};
+    SCOPED(bundle_free) struct bundle bundle = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     const char *problem = roots ? bundle_add_path(&bundle, roots) : NULL;
     if (!problem && !(bundle_export(&bundle, NULL, &pem) && ca_export(ca, false, &pem)))
         problem = "out of memory";
     if (!problem)
         fwrite(buffer_data(&pem), 1, buffer_size(&pem), stdout);
-    buffer_free(&pem);
-    bundle_free(&bundle);
     return problem ? cli_failure("cannot read %s: %s", roots ?: "the CA", problem) : EXIT_SUCCESS;
 }
 
@@ -30,12 +28,11 @@ static int print(const struct ca *ca, bool with_roots)
 static int ask_running_daemon(const struct invocation *invocation, struct ca *ca)
 {
     const struct question question = {json_pack("{ss}", "order", "ca"), .is_optional = true};
-    struct buffer pem = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     int status = ask_daemon(invocation, question, &pem);
     if (status == EXIT_SUCCESS && buffer_size(&pem) > 0 &&
         (!buffer_append(&pem, "", 1) || ca_import(ca, buffer_data(&pem), false) != NULL))
         status = cli_failure("cannot read the certificate that the daemon sent");
-    buffer_free(&pem);
     return status;
 }
 
@@ -73,18 +70,12 @@ static int run(const struct invocation *invocation)
 {
     struct invocation client = *invocation;
     client.overrides.only_for_clients = true;
-    struct config *config = NULL;
+    SCOPED(config_drop) struct config *config = NULL;
+    SCOPED(ca_free) struct ca ca = {0};
     int status = cli_load_config(&client, &config);
-    if (status != EXIT_SUCCESS)
-        return status;
-
-    struct ca ca = {0};
-    status = find(invocation, config, &ca);
     if (status == EXIT_SUCCESS)
-        status = print(&ca, invocation->given[OPTION_BUNDLE]);
-    ca_free(&ca);
-    config_release(config);
-    return status;
+        status = find(invocation, config, &ca);
+    return status == EXIT_SUCCESS ? print(&ca, invocation->given[OPTION_BUNDLE]) : status;
 }
 
 const struct command command_ca = {

@@ -14,7 +14,7 @@ static int check(const struct invocation *invocation)
     if (problem)
         return cli_usage_error(invocation->command, "bad HOST: %s", problem);
 
-    struct config *config = NULL;
+    SCOPED(config_drop) struct config *config = NULL;
     int status = cli_load_config(invocation, &config);
     if (status != EXIT_SUCCESS)
         return status;
@@ -22,7 +22,6 @@ static int check(const struct invocation *invocation)
         config_print_host(config, &target, stdout);
     else
         config_print(config, stdout);
-    config_release(config);
     return EXIT_SUCCESS;
 }
 

@@ -7,11 +7,17 @@
 
 #include <unistd.h>
 
+void description_free(struct description *daemon)
+{
+    json_decref(daemon->owner);
+}
+
 static bool unpack(json_t *json, struct description *daemon)
 {
     int version = 0;
     int port = 0;
     const char *address = NULL;
+    description_free(daemon);
     *daemon = (struct description){.owner = json};
     bool is_sound =
         json_unpack(json, "{si ss si sI sb sb s?s s?s s?s}", "version", &version, "address",
@@ -21,8 +27,6 @@ static bool unpack(json_t *json, struct description *daemon)
         version == DESCRIPTION_VERSION && !daemon->ca == !daemon->mark &&
         address_parse(address, &daemon->endpoint.address);
     daemon->endpoint.port = (uint16_t)port;
-    if (!is_sound)
-        json_decref(json);
     return is_sound;
 }
 
@@ -44,12 +48,7 @@ static bool read_from(const char *directory, struct description *daemon)
 {
     char path[PATH_MAX + sizeof DESCRIPTION_FILE];
     snprintf(path, sizeof path, "%s/" DESCRIPTION_FILE, directory);
-    if (!unpack(json_load_file(path, 0, NULL), daemon))
-        return false;
-    if (is_listening(&daemon->endpoint))
-        return true;
-    json_decref(daemon->owner);
-    return false;
+    return unpack(json_load_file(path, 0, NULL), daemon) && is_listening(&daemon->endpoint);
 }
 
 /* No daemon has answered: it rests behind its socket, or does not let this user ask. */
@@ -70,7 +69,7 @@ static int ask(const struct invocation *invocation, bool is_optional, struct buf
 
 int description_fetch(const struct invocation *invocation, struct description *daemon)
 {
-    struct buffer answer = {0};
+    SCOPED(buffer_free) struct buffer answer = {0};
     int status = ask(invocation, true, &answer);
     if (status == EXIT_SUCCESS && buffer_size(&answer) == 0) {
         if (!invocation->config_path && read_published(daemon))
@@ -80,6 +79,5 @@ int description_fetch(const struct invocation *invocation, struct description *d
     if (status == EXIT_SUCCESS &&
         !unpack(json_loadb(buffer_data(&answer), buffer_size(&answer), 0, NULL), daemon))
         status = cli_failure("the daemon is of another version; restart it");
-    buffer_free(&answer);
     return status;
 }

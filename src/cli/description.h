@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 struct description {
-    json_t *owner; /* of the strings; the caller lets go of it */
+    json_t *owner; /* of the strings */
     struct endpoint endpoint;
     json_int_t user;
     int needs_password, inspects_by_rule;
@@ -14,5 +14,6 @@ struct description {
     const char *folder;    /* may be NULL */
 };
 
-/* Finds the daemon, or says what went wrong. Returns an exit status. */
+/* Fills a zeroed one, or says what went wrong. Returns an exit status. */
 int description_fetch(const struct invocation *invocation, struct description *daemon);
+void description_free(struct description *daemon);

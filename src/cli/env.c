@@ -67,7 +67,7 @@ static void undo(struct changes *changes)
 /* Adds the `fresh` changes to `all`, with the means of undoing them. */
 static void record(const struct changes *fresh, struct changes *all)
 {
-    struct buffer list = {0};
+    SCOPED(buffer_free) struct buffer list = {0};
     for (const char *entry = NULL; (entry = argz_next(fresh->entries, fresh->size, entry));) {
         char former[sizeof FORMER + VARIABLE_NAME_SIZE];
         const char *name = former + strlen(FORMER);
@@ -81,7 +81,6 @@ static void record(const struct changes *fresh, struct changes *all)
     all->lacked_memory |= fresh->lacked_memory || !buffer_append(&list, "", 1);
     if (!all->lacked_memory)
         changes_set(all, RECORD, buffer_data(&list) + 1);
-    buffer_free(&list);
 }
 
 /* A login for this daemon is taken from the variables that are there, without a former mark. */
@@ -167,21 +166,17 @@ static bool find_folder(const struct description *daemon, struct client_folder *
 static int point_at(const struct description *daemon, struct changes *all)
 {
     struct client_folder folder;
-    struct buffer exceptions = {0};
+    SCOPED(buffer_free) struct buffer exceptions = {0};
     if (daemon->ca && !find_folder(daemon, &folder))
         return cli_failure("neither the home directory nor /var/tmp has room for the CA");
-    if (!find_exceptions(&exceptions)) {
-        buffer_free(&exceptions);
+    if (!find_exceptions(&exceptions))
         return cli_failure("out of memory");
-    }
 
-    struct changes fresh = {0};
+    SCOPED(changes_free) struct changes fresh = {0};
     const struct trust trust = {daemon->ca, daemon->inspects_by_rule, &folder, .changes = &fresh};
     bool has_ca = daemon->ca && trust_give(&trust, &daemon->endpoint, buffer_data(&exceptions));
     set_proxy(daemon, has_ca ? daemon->mark : NULL, buffer_data(&exceptions), &fresh);
     record(&fresh, all);
-    changes_free(&fresh);
-    buffer_free(&exceptions);
     return EXIT_SUCCESS;
 }
 
@@ -211,13 +206,9 @@ static int work_out(const struct invocation *invocation, struct changes *changes
         changes_set(changes, RECORD, NULL);
         return EXIT_SUCCESS;
     }
-    struct description daemon;
+    SCOPED(description_free) struct description daemon = {0};
     int status = description_fetch(invocation, &daemon);
-    if (status != EXIT_SUCCESS)
-        return status;
-    status = point_at(&daemon, changes);
-    json_decref(daemon.owner);
-    return status;
+    return status == EXIT_SUCCESS ? point_at(&daemon, changes) : status;
 }
 
 static int env(const struct invocation *invocation)
@@ -228,14 +219,13 @@ static int env(const struct invocation *invocation)
             return cli_usage_error(invocation->command,
                                    "--shell must be sh, which suits bash and zsh too, or fish");
 
-    struct changes changes = {0};
+    SCOPED(changes_free) struct changes changes = {0};
     int status = work_out(invocation, &changes);
     if (status == EXIT_SUCCESS && changes.lacked_memory)
         status = cli_failure("out of memory");
     for (const char *entry = NULL;
          status == EXIT_SUCCESS && (entry = argz_next(changes.entries, changes.size, entry));)
         print(shell, entry);
-    changes_free(&changes);
     return status;
 }
 

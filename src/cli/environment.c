@@ -44,14 +44,13 @@ void changes_append(struct changes *changes, const char *name, char separator, c
         addition = NULL;
     va_end(arguments);
 
-    struct buffer value = {0};
+    SCOPED(buffer_free) struct buffer value = {0};
     const char *old = variable_value(name);
     if (addition && (!old || buffer_printf(&value, "%s%c", old, separator)) &&
         buffer_append(&value, addition, strlen(addition) + 1))
         changes_set(changes, name, buffer_data(&value));
     else
         changes->lacked_memory = true;
-    buffer_free(&value);
     free(addition);
 }
 

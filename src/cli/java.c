@@ -75,7 +75,7 @@ const char *java_write_store(const struct client_folder *folder, const char *ca,
     char home[PATH_MAX];
     char chosen[PATH_MAX];
     char password[PATH_MAX];
-    struct bundle bundle = {0};
+    SCOPED(bundle_free) struct bundle bundle = {0};
     if (!find_home(home))
         *home = '\0';
     if (!java_add_chosen_roots(&bundle))
@@ -83,22 +83,17 @@ const char *java_write_store(const struct client_folder *folder, const char *ca,
 
     /* The store has the password that the user's options give. If they give none it needs none, and
      * then no option of ours can lock a program out of a store that its command line names. */
-    struct buffer recipe = {0};
-    struct buffer store = {0};
-    const char *problem = strerror(ENOMEM);
-    if (buffer_printf(&recipe, "%s %s %s", ca, home, property("trustStore", chosen)) &&
-        bundle_add_pem(&bundle, ca) &&
-        keystore_write(&bundle, property("trustStorePassword", password), &store)) {
-        struct client_file file =
-            client_file("roots", buffer_data(&recipe), buffer_size(&recipe), ".jks");
-        /* The store's digest would let anyone guess at a password that was out of their reach. */
-        file.is_private = *password && *chosen && !is_open_to_all(chosen);
-        problem = client_folder_put(folder, file, buffer_data(&store), buffer_size(&store), path);
-    }
-    buffer_free(&store);
-    buffer_free(&recipe);
-    bundle_free(&bundle);
-    return problem;
+    SCOPED(buffer_free) struct buffer recipe = {0};
+    SCOPED(buffer_free) struct buffer store = {0};
+    if (!buffer_printf(&recipe, "%s %s %s", ca, home, property("trustStore", chosen)) ||
+        !bundle_add_pem(&bundle, ca) ||
+        !keystore_write(&bundle, property("trustStorePassword", password), &store))
+        return strerror(ENOMEM);
+    struct client_file file =
+        client_file("roots", buffer_data(&recipe), buffer_size(&recipe), ".jks");
+    /* The store's digest would let anyone guess at a password that was out of their reach. */
+    file.is_private = *password && *chosen && !is_open_to_all(chosen);
+    return client_folder_put(folder, file, buffer_data(&store), buffer_size(&store), path);
 }
 
 /* Java wants each name both alone and as a suffix, and knows no ranges. */
@@ -123,7 +118,7 @@ void java_set_options(struct changes *changes, const char *store, const struct e
                       const char *exceptions)
 {
     char host[ADDRESS_TEXT_SIZE];
-    struct buffer hosts = {0};
+    SCOPED(buffer_free) struct buffer hosts = {0};
     const char *quote = strpbrk(store, " '") ? "\"" : "";
     address_format(&proxy->address, host);
     respell_exceptions(exceptions ?: "", &hosts);
@@ -132,5 +127,4 @@ void java_set_options(struct changes *changes, const char *store, const struct e
                    "-Dhttps.proxyHost=%s -Dhttps.proxyPort=%u -Dhttp.nonProxyHosts=%.*s",
                    quote, store, quote, host, proxy->port, host, proxy->port,
                    (int)buffer_size(&hosts), buffer_data(&hosts) ?: "");
-    buffer_free(&hosts);
 }

@@ -69,14 +69,11 @@ static bool read_pkcs12(struct cursor cursor, const char *password, struct bundl
 
 bool keystore_read(const char *path, const char *password, struct bundle *bundle)
 {
-    struct buffer store = {0};
-    bool is_read = !file_read(path, &store);
-    if (is_read) {
-        const struct cursor all = {(uint8_t *)buffer_data(&store), buffer_size(&store) - 1};
-        is_read = read_jks(all, bundle) || read_pkcs12(all, password, bundle);
-    }
-    buffer_free(&store);
-    return is_read;
+    SCOPED(buffer_free) struct buffer store = {0};
+    if (file_read(path, &store))
+        return false;
+    const struct cursor all = {(uint8_t *)buffer_data(&store), buffer_size(&store) - 1};
+    return read_jks(all, bundle) || read_pkcs12(all, password, bundle);
 }
 
 static bool put_number(struct buffer *out, uint64_t number, size_t size)
@@ -116,30 +113,25 @@ static bool put_entries(const struct buffer *pem, struct buffer *entries, size_t
 /* It covers the password in UTF-16, a fixed phrase and all of the store before it. */
 static bool put_digest(struct buffer *store, const char *password)
 {
-    struct buffer covered = {0};
+    SCOPED(buffer_free) struct buffer covered = {0};
     unsigned char digest[SHA_DIGEST_LENGTH];
     bool is_put = true;
     for (; *password; password++)
         is_put &= put_number(&covered, (unsigned char)*password, 2);
-    is_put = is_put && buffer_append_text(&covered, "Mighty Aphrodite") &&
-             buffer_append(&covered, buffer_data(store), buffer_size(store)) &&
-             SHA1((unsigned char *)buffer_data(&covered), buffer_size(&covered), digest) &&
-             buffer_append(store, digest, sizeof digest);
-    buffer_free(&covered);
-    return is_put;
+    return is_put && buffer_append_text(&covered, "Mighty Aphrodite") &&
+           buffer_append(&covered, buffer_data(store), buffer_size(store)) &&
+           SHA1((unsigned char *)buffer_data(&covered), buffer_size(&covered), digest) &&
+           buffer_append(store, digest, sizeof digest);
 }
 
 bool keystore_write(const struct bundle *bundle, const char *password, struct buffer *store)
 {
-    struct buffer pem = {0};
-    struct buffer entries = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
+    SCOPED(buffer_free) struct buffer entries = {0};
     size_t count = 0;
-    bool is_written = bundle_export(bundle, NULL, &pem) && put_entries(&pem, &entries, &count) &&
-                      put_number(store, JKS_MAGIC, NUMBER) &&
-                      put_number(store, JKS_VERSION, NUMBER) && put_number(store, count, NUMBER) &&
-                      buffer_append(store, buffer_data(&entries), buffer_size(&entries)) &&
-                      put_digest(store, password);
-    buffer_free(&entries);
-    buffer_free(&pem);
-    return is_written;
+    return bundle_export(bundle, NULL, &pem) && put_entries(&pem, &entries, &count) &&
+           put_number(store, JKS_MAGIC, NUMBER) && put_number(store, JKS_VERSION, NUMBER) &&
+           put_number(store, count, NUMBER) &&
+           buffer_append(store, buffer_data(&entries), buffer_size(&entries)) &&
+           put_digest(store, password);
 }

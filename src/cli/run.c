@@ -66,15 +66,15 @@ static bool restricts_node(const char *options)
 static bool script_restricts_node(const char *word)
 {
     struct stat status;
-    struct buffer text = {0};
-    bool restricts = false;
-    if (stat(word, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_SCRIPT &&
-        ((status.st_mode & S_IXUSR) || fnmatch("*.sh", word, 0) == 0) &&
-        !text_file_read(word, &text))
-        for (char *rest = buffer_data(&text), *line = NULL; (line = strsep(&rest, "\n"));)
-            restricts |= restricts_node(strstr(line, "node ") ?: "");
-    buffer_free(&text);
-    return restricts;
+    SCOPED(buffer_free) struct buffer text = {0};
+    if (stat(word, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > LARGEST_SCRIPT ||
+        (!(status.st_mode & S_IXUSR) && fnmatch("*.sh", word, 0) != 0) ||
+        text_file_read(word, &text))
+        return false;
+    for (char *rest = buffer_data(&text), *line = NULL; (line = strsep(&rest, "\n"));)
+        if (restricts_node(strstr(line, "node ") ?: ""))
+            return true;
+    return false;
 }
 
 /* The preload learns the port from its name. */
@@ -102,7 +102,7 @@ static void preload_node(struct run *run, struct changes *changes)
 
 static void give_trust(const struct run *run, struct changes *changes)
 {
-    struct buffer ca = {0};
+    SCOPED(buffer_free) struct buffer ca = {0};
     bool has_ca = publication_export_ca(&run->service, &ca);
     const struct trust trust = {buffer_data(&ca),
                                 config_inspection(run->service.config) == INSPECT_ALWAYS,
@@ -110,7 +110,6 @@ static void give_trust(const struct run *run, struct changes *changes)
     changes->lacked_memory |= !has_ca && trust.is_asked_for;
     if (!has_ca || !trust_give(&trust, listeners_first(&run->service.listeners), NULL))
         config_turn_off_inspection(run->service.config); /* no client has been accepted yet */
-    buffer_free(&ca);
 }
 
 static int start_command(struct run *run)
@@ -121,7 +120,7 @@ static int start_command(struct run *run)
            endpoint_format(listeners_first(&run->service.listeners), endpoint));
 
     /* The hosts in no_proxy bypass the parent, but not the limits. */
-    struct changes changes = {0};
+    SCOPED(changes_free) struct changes changes = {0};
     changes_set_proxy(&changes, url, url, NULL);
     if (run->has_folder) {
         preload_node(run, &changes);
@@ -132,7 +131,6 @@ static int start_command(struct run *run)
                                            run->invocation->operands, environment)
                              : cli_failure("out of memory");
     free(environment);
-    changes_free(&changes);
     return status;
 }
 
@@ -168,7 +166,7 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
         own.overrides.inspect = INSPECT_NEVER;
     environment_read_parent(&own.overrides);
 
-    struct config *config = NULL;
+    SCOPED(config_drop) struct config *config = NULL;
     int status = cli_load_config(&own, &config);
     if (status != EXIT_SUCCESS)
         return status;
@@ -176,9 +174,7 @@ static int load_and_serve(const struct invocation *invocation, struct run *run)
     if (config_inspection(config) == INSPECT_ALWAYS &&
         trust_gather_roots(&run->folder, config->upstream.ca_file, run->origin_roots))
         config->upstream.ca_file = run->origin_roots;
-    status = serve_command(run, config);
-    config_release(config);
-    return status;
+    return serve_command(run, config);
 }
 
 static int serve_with_folder(const struct invocation *invocation, struct run *run)

@@ -132,13 +132,9 @@ static int serve(const struct invocation *invocation)
     mask_signals(SIG_BLOCK);
     log_as_daemon();
 
-    struct config *config = NULL;
+    SCOPED(config_drop) struct config *config = NULL;
     int status = cli_load_config(invocation, &config);
-    if (status != EXIT_SUCCESS)
-        return status;
-    status = start_and_run(invocation, config);
-    config_release(config);
-    return status;
+    return status == EXIT_SUCCESS ? start_and_run(invocation, config) : status;
 }
 
 const struct command command_serve = {

@@ -36,14 +36,13 @@ static int show_once(const struct invocation *invocation)
     const bool *given = invocation->given;
     json_t *order = json_pack("{ss sb sb}", "order", "status", "json", given[OPTION_JSON], "calls",
                               given[OPTION_CALLS]);
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     int status = ask_daemon(invocation, (struct question){.order = order}, &text);
     bool repeats_table = given[OPTION_WATCH] && !given[OPTION_JSON];
     if (status == EXIT_SUCCESS && repeats_table && isatty(STDOUT_FILENO))
         redraw(&text);
     else if (status == EXIT_SUCCESS)
         printf("%.*s%s", (int)buffer_size(&text), buffer_data(&text), repeats_table ? "\n" : "");
-    buffer_free(&text);
     return status;
 }
 

@@ -31,10 +31,8 @@ static int cancel(const struct invocation *invocation)
 static int wait_idle(const struct invocation *invocation)
 {
     struct question question = {json_pack("{ss}", "order", "wait-idle"), .is_patient = true};
-    struct buffer text = {0};
-    int status = ask_daemon(invocation, question, &text);
-    buffer_free(&text);
-    return status;
+    SCOPED(buffer_free) struct buffer text = {0};
+    return ask_daemon(invocation, question, &text);
 }
 
 const struct command command_pause = {

@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <glob.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -65,7 +64,7 @@ static void read_file(const struct tool_setting *setting, const char *name, stru
     char file[PATH_MAX]; /* `name` moves as the files grow */
     snprintf(file, sizeof file, "%s", name);
     const char *slash = strrchr(file, '/');
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     char *rest = text_file_read(file, &text) ? NULL : buffer_data(&text);
     for (char *line = NULL; (line = strsep(&rest, "\n"));) {
         const char *value = value_in(line, setting->key);
@@ -74,21 +73,19 @@ static void read_file(const struct tool_setting *setting, const char *name, stru
         else if (setting->include && (value = value_in(line, setting->include)))
             add_path(value, file, slash ? (size_t)(slash + 1 - file) : 0, files);
     }
-    buffer_free(&text);
 }
 
 /* `base` is a name, and only `pattern` a pattern. */
 static void add_files(struct paths *files, const char *base, const char *pattern)
 {
     char path[PATH_MAX];
-    glob_t found = {0};
+    SCOPED(globfree) glob_t found = {0};
     snprintf(path, sizeof path, "%s%s", base, pattern);
     if (!strchr(pattern, '*'))
         argz_add(&files->all, &files->size, path);
     else if (glob(path, 0, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
             argz_add(&files->all, &files->size, found.gl_pathv[i]);
-    globfree(&found);
 }
 
 /* Whether the first part of `rest` is this user's or root's: anyone can make /tmp/.git. */
@@ -121,7 +118,7 @@ static void expand(struct paths *files, const char *pattern, bool with_project)
 
 struct paths tool_setting_find(const struct tool_setting *setting, bool with_project)
 {
-    struct paths files = {0}; /* which grow with each include */
+    SCOPED(paths_free) struct paths files = {0}; /* which grow with each include */
     struct paths values = {0};
     char *patterns = setting->key ? strdup(setting->files) : NULL;
     for (char *rest = patterns, *pattern = NULL; (pattern = strsep(&rest, " "));)
@@ -132,6 +129,5 @@ struct paths tool_setting_find(const struct tool_setting *setting, bool with_pro
         read_file(setting, files.all + at, &values, &files);
         at += strlen(files.all + at) + 1;
     }
-    free(files.all);
     return values;
 }

@@ -7,6 +7,7 @@
 #include "base/common.h"
 
 #include <argz.h>
+#include <stdlib.h>
 
 struct tool_setting {
     const char *key;     /* letter case, - and _ do not count */
@@ -16,11 +17,16 @@ struct tool_setting {
     const char *files;
 };
 
-/* An argz vector; the owner frees `all`. */
+/* An argz vector. */
 struct paths {
     char *all;
     size_t size;
 };
+
+static inline void paths_free(struct paths *paths)
+{
+    free(paths->all);
+}
 
 /* NULL gives the first, and follows the last. */
 static inline const char *next_path(const struct paths *paths, const char *path)

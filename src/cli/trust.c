@@ -43,7 +43,7 @@ struct reader {
 };
 
 static const char *put_settings(const struct trust *trust, const char *name, const char *based_on,
-                                const char *roots, struct buffer *text, char path[PATH_MAX])
+                                const char *roots, const struct buffer *text, char path[PATH_MAX])
 {
     char recipe[2 * PATH_MAX];
     snprintf(recipe, sizeof recipe, "%s %s", based_on, roots);
@@ -53,7 +53,6 @@ static const char *put_settings(const struct trust *trust, const char *name, con
         client_folder_put(trust->folder, file, buffer_data(text), buffer_size(text), path);
     if (!problem)
         changes_set(trust->changes, name, path);
-    buffer_free(text);
     return problem;
 }
 
@@ -68,11 +67,10 @@ static const char *write_wgetrc(const struct trust *trust, const char *roots, bo
     bool copies_users = was_chosen && access(users, R_OK) == 0;
     const char *original = copies_users ? users : variable_value("SYSTEM_WGETRC") ?: "/etc/wgetrc";
 
-    struct buffer old = {0};
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer old = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     const char *kept = text_file_read(original, &old) ? "" : buffer_data(&old);
     trust->changes->lacked_memory |= !buffer_printf(&text, "%s\n" WGET_KEY " = %s\n", kept, roots);
-    buffer_free(&old);
     return put_settings(trust, copies_users ? "WGETRC" : "SYSTEM_WGETRC", original, roots, &text,
                         path);
 }
@@ -85,7 +83,7 @@ static const char *write_apt_conf(const struct trust *trust, const char *roots, 
     char included[PATH_MAX + sizeof "#include \"\";\n"] = "";
     if (former && access(former, R_OK) == 0)
         snprintf(included, sizeof included, "#include \"%s\";\n", former);
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     trust->changes->lacked_memory |=
         !buffer_printf(&text, "%s%sAcquire::https::CAInfo \"%s\";\n", included,
                        was_chosen ? "Binary::https::" : "", roots);
@@ -159,11 +157,10 @@ static void add_path(struct paths *paths, const char *path)
 
 static void add_folders(struct paths *paths)
 {
-    struct paths folders = {0};
+    SCOPED(paths_free) struct paths folders = {0};
     argz_create_sep(variable_value("SSL_CERT_DIR") ?: "", ':', &folders.all, &folders.size);
     for (const char *folder = NULL; (folder = next_path(&folders, folder));)
         add_path(paths, folder);
-    free(folders.all);
 }
 
 /* Adds the roots that the variable names, and returns whether there are any. */
@@ -182,13 +179,12 @@ static bool turns_checks_off(const char *value)
 /* Adds the roots that the setting names. False if it says that none are wanted. */
 static bool add_setting(struct paths *paths, const struct tool_setting *setting, bool with_project)
 {
-    struct paths values = tool_setting_find(setting, with_project);
+    SCOPED(paths_free) struct paths values = tool_setting_find(setting, with_project);
     bool are_wanted = true;
     for (const char *value = NULL; (value = next_path(&values, value));) {
         are_wanted &= !turns_checks_off(value);
         add_path(paths, value);
     }
-    free(values.all);
     return are_wanted;
 }
 
@@ -248,14 +244,14 @@ static const char *put_bundle_once(const struct trust *trust, const struct paths
 static const char *give(const struct trust *trust, const struct reader *reader,
                         struct paths *written, char path[PATH_MAX])
 {
-    struct paths recipe = {0};
+    SCOPED(paths_free) struct paths recipe = {0};
     bool was_chosen = false;
     if (argz_add(&recipe.all, &recipe.size, trust->ca) != 0)
         return strerror(ENOMEM);
-    bool is_needed = find_roots(trust, reader, &recipe, &was_chosen);
-    const char *problem = is_needed ? put_bundle_once(trust, &recipe, written, path) : NULL;
-    free(recipe.all);
-    if (!is_needed || problem)
+    if (!find_roots(trust, reader, &recipe, &was_chosen))
+        return NULL;
+    const char *problem = put_bundle_once(trust, &recipe, written, path);
+    if (problem)
         return problem;
 
     if (!reader->write_settings) {
@@ -271,7 +267,7 @@ static const char *give(const struct trust *trust, const struct reader *reader,
  * CA under the name by which OpenSSL looks for it. */
 static const char *extend_folders(const struct trust *trust, char path[PATH_MAX])
 {
-    struct ca ca = {0};
+    SCOPED(ca_free) struct ca ca = {0};
     struct client_file file = {0};
     const char *problem = ca_import(&ca, trust->ca, false);
     if (!problem) {
@@ -281,7 +277,6 @@ static const char *extend_folders(const struct trust *trust, char path[PATH_MAX]
     if (!problem)
         changes_append(trust->changes, "SSL_CERT_DIR", ':', "%.*s",
                        (int)(strrchr(path, '/') - path), path);
-    ca_free(&ca);
     return problem;
 }
 
@@ -294,13 +289,12 @@ static bool is_given(const char *reader, const char *path, const char *problem)
 
 bool trust_give(const struct trust *trust, const struct endpoint *proxy, const char *exceptions)
 {
-    struct paths written = {0};
+    SCOPED(paths_free) struct paths written = {0};
     char path[PATH_MAX] = "";
     bool may_inspect = true;
     for (const struct reader *reader = readers; reader < readers + COUNT_OF(readers); reader++)
         if (!is_given(reader->name, path, give(trust, reader, &written, path)))
             may_inspect &= !reader->multiplexes;
-    free(written.all);
     if (variable_value("SSL_CERT_DIR"))
         may_inspect &= is_given("SSL_CERT_DIR", path, extend_folders(trust, path));
     if (trust->is_asked_for &&
@@ -316,7 +310,7 @@ bool trust_gather_roots(const struct client_folder *folder, const char *ca_file,
                         char path[PATH_MAX])
 {
     /* A project's settings come with its code, and have no say over other programs' calls. */
-    struct paths paths = {0};
+    SCOPED(paths_free) struct paths paths = {0};
     add_path(&paths, ca_file);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         if (!readers[i].write_settings)
@@ -324,20 +318,15 @@ bool trust_gather_roots(const struct client_folder *folder, const char *ca_file,
         add_setting(&paths, &readers[i].setting, false);
     }
 
-    struct bundle chosen = {0};
-    struct bundle known = {0};
-    struct buffer pem = {0};
+    SCOPED(bundle_free) struct bundle chosen = {0};
+    SCOPED(bundle_free) struct bundle known = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     for (const char *roots = NULL; (roots = next_path(&paths, roots));)
         bundle_add_path(&chosen, roots);
     java_add_chosen_roots(&chosen);
     if (chosen.roots && default_roots())
         bundle_add_path(&known, default_roots());
-    bool has_news = bundle_export(&chosen, &known, &pem) && buffer_size(&pem) > 0 &&
-                    !client_folder_put(folder, (struct client_file){.name = "origins.pem"},
-                                       buffer_data(&pem), buffer_size(&pem), path);
-    buffer_free(&pem);
-    bundle_free(&known);
-    bundle_free(&chosen);
-    free(paths.all);
-    return has_news;
+    return bundle_export(&chosen, &known, &pem) && buffer_size(&pem) > 0 &&
+           !client_folder_put(folder, (struct client_file){.name = "origins.pem"},
+                              buffer_data(&pem), buffer_size(&pem), path);
 }

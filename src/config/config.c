@@ -63,20 +63,18 @@ static bool read_flag(const struct reading *reading, const char *key, const char
 static bool fill(struct config *config, const char *path, const struct config_overrides *overrides,
                  struct config_error *error)
 {
-    struct source source;
-    source_init(&source);
+    SCOPED(source_free) struct source source = {0};
+    config_init(&source.tree);
     struct reading reading = {config, overrides, error, .source = &source,
                               .file_keys = file_settings};
     if (overrides->is_private)
         reading.ignored_traits = DAEMON_ONLY | (path == system_file ? SERVICE_FILE : 0);
-    bool ok = settings_set_defaults(&reading, file_settings, config) &&
-              (!path || read_file(&reading, &source, path)) &&
-              read_flag(&reading, "max_requests", "--max-requests", overrides->max_requests) &&
-              read_flag(&reading, "max_requests_per_host", "--max-requests-per-host",
-                        overrides->max_requests_per_host) &&
-              listeners_finish(&reading) && rules_finish(&reading) && parent_finish(&reading);
-    source_free(&source);
-    return ok;
+    return settings_set_defaults(&reading, file_settings, config) &&
+           (!path || read_file(&reading, &source, path)) &&
+           read_flag(&reading, "max_requests", "--max-requests", overrides->max_requests) &&
+           read_flag(&reading, "max_requests_per_host", "--max-requests-per-host",
+                     overrides->max_requests_per_host) &&
+           listeners_finish(&reading) && rules_finish(&reading) && parent_finish(&reading);
 }
 
 struct config *config_load(const char *path, const struct config_overrides *overrides,

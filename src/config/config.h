@@ -107,6 +107,12 @@ struct config *config_load(const char *path, const struct config_overrides *over
 struct config *config_hold(struct config *config);
 void config_release(struct config *config);
 
+/* For SCOPED. */
+static inline void config_drop(struct config **config)
+{
+    config_release(*config);
+}
+
 /* `host` is as authority_host writes it. Strings in the result live as long as the config. */
 struct host_policy config_host_policy(const struct config *config, const char *host);
 

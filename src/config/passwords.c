@@ -90,12 +90,10 @@ static bool read_password_file(const struct reading *reading)
     if (!path_type.read(reading))
         return false;
     const char *path = *(char **)reading->field;
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     const char *problem = text_file_read(path, &text);
-    bool ok = problem ? reading_fail(reading, "cannot read %s: %s", path, problem)
-                      : parse_users(reading, path, buffer_data(&text));
-    buffer_free(&text);
-    return ok;
+    return problem ? reading_fail(reading, "cannot read %s: %s", path, problem)
+                   : parse_users(reading, path, buffer_data(&text));
 }
 
 const struct setting_type password_file_type = TEXT_TYPE(read_password_file, print_string);

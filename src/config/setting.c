@@ -205,16 +205,14 @@ static config_setting_t *add_node(config_t *tree, const struct setting *setting,
 bool setting_read_text(const struct reading *reading, const struct setting *setting, void *base,
                        const char *origin, const char *text)
 {
-    config_t tree;
+    SCOPED(config_destroy) config_t tree = {0};
     config_init(&tree);
     struct reading value = *reading;
     value.origin = origin;
     value.setting = setting;
     value.field = (char *)base + setting->offset;
     value.node = reading_allocated(&value, add_node(&tree, setting, text));
-    bool ok = value.node && read_value(&value);
-    config_destroy(&tree);
-    return ok;
+    return value.node && read_value(&value);
 }
 
 static bool set_default(const struct reading *reading, const struct setting *setting, void *base)

@@ -304,12 +304,6 @@ bool source_read(struct source *source, const char *path, struct arena **arena,
     return ok;
 }
 
-void source_init(struct source *source)
-{
-    *source = (struct source){0};
-    config_init(&source->tree);
-}
-
 void source_free(struct source *source)
 {
     config_destroy(&source->tree);

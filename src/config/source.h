@@ -18,12 +18,12 @@ struct place {
     unsigned line;    /* 0 if it is not in a file */
 };
 
+/* At first it is zeroed, and its tree has had config_init. */
 struct source {
     config_t tree;
     struct buffer places; /* a struct place for each line of the copy */
 };
 
-void source_init(struct source *source);
 void source_free(struct source *source);
 
 /* The names of included files are kept in the arena. */

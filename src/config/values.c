@@ -229,11 +229,10 @@ static bool read_ca_file(const struct reading *reading)
     if (!read_path(reading))
         return false;
     const char *path = *(char **)reading->field;
-    struct buffer pem = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     const char *problem = text_file_read(path, &pem);
     if (!problem)
         problem = check_certificates(buffer_data(&pem));
-    buffer_free(&pem);
     return !problem ||
            reading_fail(reading, "cannot use %s as PEM certificates: %s", path, problem);
 }

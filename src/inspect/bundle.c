@@ -116,11 +116,10 @@ bool bundle_add_der(struct bundle *bundle, const void *der, size_t size)
 
 static const char *add_file(struct bundle *bundle, const char *path)
 {
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     const char *problem = text_file_read(path, &text);
     if (!problem && !bundle_add_pem(bundle, buffer_data(&text)))
         problem = strerror(ENOMEM);
-    buffer_free(&text);
     return problem;
 }
 

@@ -74,7 +74,7 @@ static bool give_to_owner(const struct store *store, int fd)
 static bool save(const struct store *store, const struct ca *ca, bool with_key)
 {
     const char *name = with_key ? secret_file : public_file;
-    struct buffer pem = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     unlinkat(store->fd, draft_file, 0);
     int fd = openat(store->fd, draft_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
@@ -90,7 +90,6 @@ static bool save(const struct store *store, const struct ca *ca, bool with_key)
     }
     if (fd >= 0)
         close(fd);
-    buffer_free(&pem);
     return is_saved;
 }
 
@@ -99,13 +98,11 @@ static bool load(const struct store *store, struct ca *ca, bool with_key)
     const char *name = with_key ? secret_file : public_file;
     char path[PATH_MAX + sizeof secret_file];
     snprintf(path, sizeof path, "%s/%s", store->path, name);
-    struct buffer pem = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     const char *problem = text_file_read(path, &pem);
-    const char *damage = problem ? NULL : ca_import(ca, buffer_data(&pem), with_key);
-    buffer_free(&pem);
-
     if (problem)
         return fail(store, "cannot be read: %s: %s", name, problem);
+    const char *damage = ca_import(ca, buffer_data(&pem), with_key);
     if (damage)
         return fail(store, "is damaged: %s: %s. Restore it, or " START_AFRESH, name, damage);
     return ca_expiry(ca) > time(NULL) || fail(store, "has expired; " START_AFRESH);
@@ -121,13 +118,11 @@ static bool is_kept_secret(const struct store *store)
 
 static bool public_copy_matches(const struct store *store, const struct ca *ca)
 {
-    struct ca copy = {0};
-    bool matches = load(store, &copy, false) &&
-                   (X509_cmp(copy.certificate, ca->certificate) == 0 ||
-                    fail(store, "is damaged: %s is not the certificate in %s; remove the former",
-                         public_file, secret_file));
-    ca_free(&copy);
-    return matches;
+    SCOPED(ca_free) struct ca copy = {0};
+    return load(store, &copy, false) &&
+           (X509_cmp(copy.certificate, ca->certificate) == 0 ||
+            fail(store, "is damaged: %s is not the certificate in %s; remove the former",
+                 public_file, secret_file));
 }
 
 static bool load_or_make(const struct store *store, struct ca *ca)

@@ -101,7 +101,7 @@ void client_folder_remove(struct client_folder *folder)
 /* Empties each of the paths that a process has in its environment. */
 static void strike_out_named(const glob_t *paths)
 {
-    glob_t processes = {0};
+    SCOPED(globfree) glob_t processes = {0};
     char *variable = NULL;
     size_t room = 0;
     glob("/proc/[0-9]*/environ", GLOB_NOSORT, NULL, &processes);
@@ -116,7 +116,6 @@ static void strike_out_named(const glob_t *paths)
         fclose(variables);
     }
     free(variable);
-    globfree(&processes);
 }
 
 /* A descriptor that locks it, if it is this user's and its run has ended; else -1. */
@@ -133,7 +132,7 @@ static int open_if_left(const char *path)
 void client_folder_sweep(const struct client_folder *folder)
 {
     char pattern[PATH_MAX];
-    glob_t found = {0};
+    SCOPED(globfree) glob_t found = {0};
     bool has_looked = false;
     snprintf(pattern, sizeof pattern, "%.*s??????", (int)(strlen(folder->path) - strlen("XXXXXX")),
              folder->path);
@@ -151,7 +150,6 @@ void client_folder_sweep(const struct client_folder *folder)
         else if (remove_files(fd))
             rmdir(path);
     }
-    globfree(&found);
 }
 
 static bool can_have(struct client_folder *folder, const char *parent, const char *name)
@@ -190,11 +188,9 @@ struct client_file client_file(const char *kind, const void *recipe, size_t size
 
 static bool holds(const char *path, const void *content, size_t size)
 {
-    struct buffer old = {0};
-    bool is_same = !file_read(path, &old) && buffer_size(&old) == size + 1 &&
-                   memcmp(buffer_data(&old), content, size) == 0;
-    buffer_free(&old);
-    return is_same;
+    SCOPED(buffer_free) struct buffer old = {0};
+    return !file_read(path, &old) && buffer_size(&old) == size + 1 &&
+           memcmp(buffer_data(&old), content, size) == 0;
 }
 
 const char *client_folder_put(const struct client_folder *folder, struct client_file file,
@@ -221,19 +217,19 @@ const char *client_folder_put(const struct client_folder *folder, struct client_
 const char *client_folder_put_bundle(const struct client_folder *folder, const char *recipe,
                                      size_t size, char path[PATH_MAX])
 {
-    struct bundle bundle = {0};
-    struct buffer pem = {0};
-    const char *problem = NULL;
-    for (const char *roots = recipe; !problem && (roots = argz_next(recipe, size, roots));)
-        if ((problem = bundle_add_path(&bundle, roots)))
+    SCOPED(bundle_free) struct bundle bundle = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
+    for (const char *roots = recipe; (roots = argz_next(recipe, size, roots));) {
+        const char *problem = bundle_add_path(&bundle, roots);
+        if (problem) {
             snprintf(path, PATH_MAX, "%s", roots);
-    if (!problem && !(bundle_add_pem(&bundle, recipe) && bundle_export(&bundle, NULL, &pem)))
-        problem = strerror(ENOMEM);
-    if (!problem)
-        problem = client_folder_put(folder, client_file("roots", recipe, size, ".pem"),
-                                    buffer_data(&pem), buffer_size(&pem), path);
-    buffer_free(&pem);
-    bundle_free(&bundle);
+            return problem;
+        }
+    }
+    if (!bundle_add_pem(&bundle, recipe) || !bundle_export(&bundle, NULL, &pem))
+        return strerror(ENOMEM);
+    const char *problem = client_folder_put(folder, client_file("roots", recipe, size, ".pem"),
+                                            buffer_data(&pem), buffer_size(&pem), path);
     if (problem || !folder->is_lasting)
         return problem;
     return client_folder_put(folder, client_file("roots", recipe, size, RECIPE_ENDING), recipe,
@@ -247,12 +243,11 @@ void client_folder_renew(const struct client_folder *folder, const char *ca)
         return;
     for (const struct dirent *entry = NULL; (entry = readdir(files));) {
         char path[PATH_MAX + 1];
-        struct buffer recipe = {0};
+        SCOPED(buffer_free) struct buffer recipe = {0};
         snprintf(path, sizeof path, "%s/%s", folder->path, entry->d_name);
         if (fnmatch("*" RECIPE_ENDING, entry->d_name, 0) == 0 && !file_read(path, &recipe) &&
             strcmp(buffer_data(&recipe), ca) == 0)
             client_folder_put_bundle(folder, buffer_data(&recipe), buffer_size(&recipe) - 1, path);
-        buffer_free(&recipe);
     }
     closedir(files);
 }

@@ -199,7 +199,7 @@ static void take_order(struct asker *asker)
     int with_calls = false;
     struct config_error reply;
 
-    json_t *message = json_loadb(asker->order, asker->order_length, 0, NULL);
+    json_auto_t *message = json_loadb(asker->order, asker->order_length, 0, NULL);
     if (json_unpack(message, "{ss s?s s?I s?b s?b !}", "order", &order.name, "host", &order.host,
                     "limit", &order.limit, "json", &as_json, "calls", &with_calls) != 0)
         answer(asker, false, ORDER_NOT_UNDERSTOOD);
@@ -213,7 +213,6 @@ static void take_order(struct asker *asker)
         describe(asker);
     else
         answer(asker, order_carry_out(asker->control->service, &order, &reply), reply.text);
-    json_decref(message);
 }
 
 static void read_order(struct asker *asker)

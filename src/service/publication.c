@@ -27,13 +27,13 @@ bool publication_describe(const struct service *service, struct buffer *text)
     if (address_is_wildcard(&endpoint.address))
         address_parse(address_is_ipv4(&endpoint.address) ? "127.0.0.1" : "::1", &endpoint.address);
 
-    struct buffer pem = {0};
+    SCOPED(buffer_free) struct buffer pem = {0};
     struct client_folder folder;
     char address[ADDRESS_TEXT_SIZE];
     char mark[MARK_SIZE];
     bool inspects = publication_export_ca(service, &pem);
     bool has_folder = inspects && client_folder_find_lasting(&folder, &(bool){false});
-    json_t *description =
+    json_auto_t *description =
         json_pack("{si ss si sI sb sb ss* ss* so*}", "version", DESCRIPTION_VERSION, "address",
                   address_format(&endpoint.address, address), "port", endpoint.port, "user",
                   (json_int_t)geteuid(), "needs_password", config->access.password_file != NULL,
@@ -44,8 +44,6 @@ bool publication_describe(const struct service *service, struct buffer *text)
     char *dumped = json_dumps(description, JSON_COMPACT);
     bool is_described = dumped && buffer_append_text(text, dumped);
     free(dumped);
-    json_decref(description);
-    buffer_free(&pem);
     return is_described;
 }
 
@@ -53,7 +51,7 @@ static void write_description(const struct service *service)
 {
     char directory[PATH_MAX];
     char path[PATH_MAX + sizeof DESCRIPTION_FILE];
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     if (!state_directory(directory))
         return;
     make_directories(directory);
@@ -61,7 +59,6 @@ static void write_description(const struct service *service)
     if (!publication_describe(service, &text) ||
         !file_replace(path, buffer_data(&text), buffer_size(&text), 0644))
         log_line(LOG_WARNING, "cannot write %s: %s", path, strerror(errno));
-    buffer_free(&text);
 }
 
 static void write_bundle(const struct client_folder *folder, const struct buffer *recipe)
@@ -77,7 +74,7 @@ static void write_bundle(const struct client_folder *folder, const struct buffer
 static void write_bundles(const struct service *service)
 {
     struct client_folder folder;
-    struct buffer recipe = {0};
+    SCOPED(buffer_free) struct buffer recipe = {0};
     const char *roots = default_roots();
     bool is_in_state_directory = false;
     if (publication_export_ca(service, &recipe) &&
@@ -88,7 +85,6 @@ static void write_bundles(const struct service *service)
         if (roots && buffer_append(&recipe, roots, strlen(roots) + 1))
             write_bundle(&folder, &recipe);
     }
-    buffer_free(&recipe);
 }
 
 static void publish(struct service_watch *watch, enum service_event event UNUSED)

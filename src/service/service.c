@@ -137,17 +137,14 @@ static bool reload(struct service *service, struct config_error *report)
 {
     /* A file that has vanished is an error, and no reason to fall back on the defaults. */
     const char *path = service->options.config_path;
+    SCOPED(config_drop)
     struct config *config =
         config_load(path ? path : service->config->path, service->options.overrides, report);
-    if (!config)
+    if (!config || !stage(service, config, report))
         return false;
-    if (!stage(service, config, report)) {
-        config_release(config);
-        return false;
-    }
 
     config_release(service->config);
-    service->config = config;
+    service->config = config_hold(config);
     service_plan_descriptors(service, config->max_requests);
     admission_configure(service->admission, config);
     workers_configure(service->workers, config);
