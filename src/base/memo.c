@@ -17,12 +17,22 @@ static struct memo_entry *take_out(struct memo *memo, const char *name)
     return entry;
 }
 
-static void put_last(struct memo *memo, struct memo_entry *entry)
+static void release(const struct memo *memo, const void *value)
+{
+    if (memo->release)
+        memo->release(value);
+}
+
+/* False for lack of memory. */
+static bool put_last(struct memo *memo, struct memo_entry *entry)
 {
     const char *name = entry->value_then_name + memo->value_size;
     HASH_ADD_KEYPTR(hh, memo->entries, name, (unsigned)strlen(name), entry);
-    if (!entry->hh.tbl)
-        free(entry);
+    if (entry->hh.tbl)
+        return true;
+    release(memo, entry->value_then_name);
+    free(entry);
+    return false;
 }
 
 static void drop_first(struct memo *memo)
@@ -30,6 +40,7 @@ static void drop_first(struct memo *memo)
     struct memo_entry *entry = memo->entries;
     assert(!entry->hh.prev);
     HASH_DEL(memo->entries, entry);
+    release(memo, entry->value_then_name);
     free(entry);
 }
 
@@ -37,11 +48,9 @@ bool memo_read(struct memo *memo, const char *name, void *value)
 {
     pthread_mutex_lock(&memo->lock);
     struct memo_entry *entry = take_out(memo, name);
-    bool is_known = entry != NULL;
-    if (is_known) {
+    bool is_known = entry && put_last(memo, entry);
+    if (is_known)
         memcpy(value, entry->value_then_name, memo->value_size);
-        put_last(memo, entry);
-    }
     pthread_mutex_unlock(&memo->lock);
     return is_known;
 }
@@ -56,9 +65,13 @@ bool memo_write(struct memo *memo, const char *name, const void *value)
         drop_first(memo);
     if (is_new)
         entry = malloc(sizeof *entry + memo->value_size + name_size);
+    else
+        release(memo, entry->value_then_name);
     if (entry) {
         memcpy(mempcpy(entry->value_then_name, value, memo->value_size), name, name_size);
         put_last(memo, entry);
+    } else {
+        release(memo, value);
     }
     pthread_mutex_unlock(&memo->lock);
     return is_new;

@@ -11,6 +11,7 @@
 struct memo {
     size_t value_size;
     unsigned most;
+    void (*release)(const void *value); /* for values that own something; else NULL */
     pthread_mutex_t lock;
     struct memo_entry *entries; /* least recently used first */
 };

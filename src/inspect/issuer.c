@@ -1,11 +1,10 @@
 #include "inspect/issuer.h"
 
-#include "inspect/ca.h"
+#include "base/memo.h"
 
-#include <assert.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <uthash.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     LEAF_LIFETIME = 7 * 24 * 3600,
@@ -15,8 +14,6 @@ enum {
 struct leaf {
     X509 *certificate;
     time_t made;
-    UT_hash_handle hh;
-    char name[];
 };
 
 struct issuer {
@@ -29,16 +26,34 @@ struct issuer {
     pthread_mutex_t lock; /* covers the rest, and the use of the CA */
     EVP_PKEY *leaf_key;   /* all leaves share it */
     SSL_CTX *context;
-    struct leaf *leaves; /* least recently used first */
+    struct memo leaves;
 };
+
+static void release_leaf(const void *leaf)
+{
+    X509_free(((const struct leaf *)leaf)->certificate);
+}
 
 struct issuer *issuer_new(bool is_given_to_all)
 {
     struct issuer *issuer = malloc(sizeof *issuer);
-    if (issuer)
-        *issuer =
-            (struct issuer){.is_given_to_all = is_given_to_all, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!issuer)
+        return NULL;
+    *issuer = (struct issuer){.is_given_to_all = is_given_to_all,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .leaves = MEMO_INITIALIZER(struct leaf, MOST_LEAVES)};
+    issuer->leaves.release = release_leaf;
     return issuer;
+}
+
+void issuer_free(struct issuer *issuer)
+{
+    memo_clear(&issuer->leaves);
+    SSL_CTX_free(issuer->context);
+    EVP_PKEY_free(issuer->leaf_key);
+    ca_free(&issuer->ca);
+    pthread_mutex_destroy(&issuer->lock);
+    free(issuer);
 }
 
 void issuer_set_ca(struct issuer *issuer, struct ca *ca)
@@ -66,76 +81,6 @@ bool issuer_is_trusted(const struct issuer *issuer, const char *mark)
 {
     return issuer->is_given_to_all || strcmp(mark, issuer->mark) == 0;
 }
-
-/* Leaves. */
-
-static void leaf_free(struct leaf *leaf)
-{
-    X509_free(leaf->certificate);
-    free(leaf);
-}
-
-static void evict(struct issuer *issuer, struct leaf *leaf)
-{
-    assert(leaf != issuer->leaves || !leaf->hh.prev);
-    HASH_DEL(issuer->leaves, leaf);
-    leaf_free(leaf);
-}
-
-void issuer_free(struct issuer *issuer)
-{
-    struct leaf *leaf = NULL;
-    struct leaf *next = NULL;
-    HASH_ITER (hh, issuer->leaves, leaf, next)
-        evict(issuer, leaf);
-    SSL_CTX_free(issuer->context);
-    EVP_PKEY_free(issuer->leaf_key);
-    ca_free(&issuer->ca);
-    pthread_mutex_destroy(&issuer->lock);
-    free(issuer);
-}
-
-static struct leaf *make_leaf(struct issuer *issuer, const struct authority *subject, time_t now)
-{
-    size_t name_size = strlen(subject->name) + 1;
-    struct leaf *leaf = calloc(1, sizeof *leaf + name_size);
-    if (!leaf)
-        return NULL;
-    leaf->made = now;
-    memcpy(leaf->name, subject->name, name_size);
-    leaf->certificate = ca_issue(&issuer->ca, subject, issuer->leaf_key, now,
-                                 MIN(now + LEAF_LIFETIME, issuer->ca_expiry));
-    if (leaf->certificate)
-        return leaf;
-    free(leaf);
-    return NULL;
-}
-
-/* Takes it out of the cache. */
-static struct leaf *take_fresh(struct issuer *issuer, const char *name, time_t now)
-{
-    struct leaf *leaf = NULL;
-    HASH_FIND_STR(issuer->leaves, name, leaf);
-    if (!leaf)
-        return NULL;
-    HASH_DEL(issuer->leaves, leaf);
-    /* The clock may also have been set back. */
-    if (now >= leaf->made && now < leaf->made + RENEWED_AFTER)
-        return leaf;
-    leaf_free(leaf);
-    return NULL;
-}
-
-static void keep(struct issuer *issuer, struct leaf *leaf)
-{
-    if (HASH_COUNT(issuer->leaves) == MOST_LEAVES)
-        evict(issuer, issuer->leaves);
-    HASH_ADD_STR(issuer->leaves, name, leaf);
-    if (!leaf->hh.tbl)
-        leaf_free(leaf);
-}
-
-/* Sessions. */
 
 static int choose_protocol(SSL *session UNUSED, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned offered_size, void *unused UNUSED)
@@ -171,18 +116,24 @@ static bool prepare(struct issuer *issuer)
 
 SSL *issuer_session(struct issuer *issuer, const struct authority *subject, time_t now)
 {
-    SSL *session = NULL;
     pthread_mutex_lock(&issuer->lock);
-    struct leaf *leaf = take_fresh(issuer, subject->name, now);
-    if (!leaf && prepare(issuer))
-        leaf = make_leaf(issuer, subject, now);
-    if (leaf && (session = SSL_new(issuer->context)) &&
-        !SSL_use_cert_and_key(session, leaf->certificate, issuer->leaf_key, NULL, 1)) {
+    struct leaf leaf;
+    /* The clock may also have been set back. */
+    bool is_fresh = memo_read(&issuer->leaves, subject->name, &leaf) && now >= leaf.made &&
+                    now < leaf.made + RENEWED_AFTER;
+    if (!is_fresh) {
+        time_t expiry = MIN(now + LEAF_LIFETIME, issuer->ca_expiry);
+        leaf = (struct leaf){.made = now};
+        if (prepare(issuer))
+            leaf.certificate = ca_issue(&issuer->ca, subject, issuer->leaf_key, now, expiry);
+    }
+    SSL *session = leaf.certificate ? SSL_new(issuer->context) : NULL;
+    if (session && !SSL_use_cert_and_key(session, leaf.certificate, issuer->leaf_key, NULL, 1)) {
         SSL_free(session);
         session = NULL;
     }
-    if (leaf)
-        keep(issuer, leaf);
+    if (!is_fresh && leaf.certificate)
+        memo_write(&issuer->leaves, subject->name, &leaf);
     pthread_mutex_unlock(&issuer->lock);
     if (session)
         SSL_set_accept_state(session);
