@@ -66,7 +66,7 @@ static int find(const struct invocation *invocation, const struct config *config
     return EXIT_SUCCESS;
 }
 
-static int run(const struct invocation *invocation)
+int command_ca(const struct invocation *invocation)
 {
     struct invocation client = *invocation;
     client.overrides.only_for_clients = true;
@@ -77,10 +77,3 @@ static int run(const struct invocation *invocation)
         status = find(invocation, config, &ca);
     return status == EXIT_SUCCESS ? print(&ca, invocation->given[OPTION_BUNDLE]) : status;
 }
-
-const struct command command_ca = {
-    .name = "ca",
-    .summary = "Print the certificate that clients must trust for inspection",
-    .options = TAKES(CONFIG) | TAKES(BUNDLE),
-    .run = run,
-};

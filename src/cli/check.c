@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static int check(const struct invocation *invocation)
+int command_check(const struct invocation *invocation)
 {
     const char *host = invocation->operands[0];
     struct authority target;
@@ -24,12 +24,3 @@ static int check(const struct invocation *invocation)
         config_print(config, stdout);
     return EXIT_SUCCESS;
 }
-
-const struct command command_check = {
-    .name = "check",
-    .summary = "Validate the configuration and print the settings in effect, or those for HOST",
-    .options = TAKES(CONFIG) | TAKES(LISTEN) | TAKES_LIMITS,
-    .operands = "[HOST]",
-    .most_operands = 1,
-    .run = check,
-};

@@ -50,6 +50,8 @@ struct invocation {
     int operand_count;
 };
 
+typedef int command_function(const struct invocation *invocation);
+
 struct command {
     const char *name;
     const char *summary;
@@ -57,18 +59,13 @@ struct command {
     const char *operands; /* as the help shows them; NULL if there are none */
     int least_operands, most_operands;
     bool wraps_command; /* all from the first operand on is another program's */
-    int (*run)(const struct invocation *invocation);
+    command_function *run;
 };
 
-/* Each in the file of its name or in steer.c, and listed in main.c. */
-extern const struct command command_ca;
-extern const struct command command_check;
-extern const struct command command_env;
-extern const struct command command_run;
-extern const struct command command_serve;
-extern const struct command command_status;
-extern const struct command command_pause, command_resume, command_limit, command_cancel,
-    command_wait_idle, command_reload;
+/* Each is in the file of its name; options.c has the table of commands. */
+command_function command_ca, command_check, command_env, command_run, command_serve, command_status;
+/* In steer.c. The first sends the command's name and its host, if any, as they are. */
+command_function command_pass_on, command_limit, command_cancel, command_wait_idle;
 
 /* These print one line on standard error, with others' text escaped, and return the status. */
 int cli_failure(const char *format, ...) PRINTF_LIKE(1);

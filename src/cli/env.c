@@ -211,7 +211,7 @@ static int work_out(const struct invocation *invocation, struct changes *changes
     return status == EXIT_SUCCESS ? point_at(&daemon, changes) : status;
 }
 
-static int env(const struct invocation *invocation)
+int command_env(const struct invocation *invocation)
 {
     const struct shell *shell = shells;
     while (invocation->shell && strcmp(shell->name, invocation->shell) != 0)
@@ -228,10 +228,3 @@ static int env(const struct invocation *invocation)
         print(shell, entry);
     return status;
 }
-
-const struct command command_env = {
-    .name = "env",
-    .summary = "Print the variables that send a shell's programs through the daemon",
-    .options = TAKES(CONFIG) | TAKES(SHELL) | TAKES(UNSET),
-    .run = env,
-};

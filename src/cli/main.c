@@ -7,25 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* In the order of the help. */
-/* clang-format off */
-static const struct command *const commands[] = {
-    &command_serve,
-    &command_run,
-    &command_env,
-    &command_check,
-    &command_status,
-    &command_pause,
-    &command_resume,
-    &command_limit,
-    &command_cancel,
-    &command_wait_idle,
-    &command_reload,
-    &command_ca,
-    NULL,
-};
-/* clang-format on */
-
 /* If one was left closed, a client's socket could take its number and be sent the log. The stand-in
  * cannot be written to, and a command that we start finds it closed. */
 static void occupy_standard_streams(void)
@@ -38,10 +19,8 @@ static void occupy_standard_streams(void)
 
 static int carry_out(const struct invocation *invocation)
 {
-    if (invocation->given[OPTION_HELP] && invocation->command)
+    if (invocation->given[OPTION_HELP])
         options_print_help(invocation->command);
-    else if (invocation->given[OPTION_HELP])
-        options_print_commands(commands);
     else if (invocation->given[OPTION_VERSION])
         puts(PACKAGE_STRING);
     else
@@ -53,7 +32,7 @@ int main(int argc, char **argv)
 {
     occupy_standard_streams();
     struct invocation invocation;
-    int status = options_parse(commands, argc, argv, &invocation);
+    int status = options_parse(argc, argv, &invocation);
     if (status == EXIT_SUCCESS)
         status = carry_out(&invocation);
     options_free(&invocation);

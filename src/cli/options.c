@@ -6,6 +6,35 @@
 #include <stdio.h>
 #include <string.h>
 
+/* In the order of the help. */
+static const struct command commands[] = {
+    {"serve", "Run the daemon in the foreground", TAKES(CONFIG) | TAKES(LISTEN) | TAKES_LIMITS,
+     .run = command_serve},
+    {"run", "Run one command behind a proxy of its own",
+     TAKES(CONFIG) | TAKES_LIMITS | TAKES(INSPECT) | TAKES(NO_INSPECT) | TAKES(QUIET),
+     .run = command_run, .operands = "-- COMMAND...", .least_operands = 1, .wraps_command = true},
+    {"env", "Print the variables that send a shell's programs through the daemon",
+     TAKES(CONFIG) | TAKES(SHELL) | TAKES(UNSET), .run = command_env},
+    {"check", "Validate the configuration and print the settings in effect, or those for HOST",
+     TAKES(CONFIG) | TAKES(LISTEN) | TAKES_LIMITS, .run = command_check, .operands = "[HOST]",
+     .most_operands = 1},
+    {"status", "Show who runs, who waits, and why",
+     TAKES(CONFIG) | TAKES(JSON) | TAKES(WATCH) | TAKES(CALLS), .run = command_status},
+    {"pause", "Start no more calls, to one host or to any", TAKES(CONFIG), .run = command_pass_on,
+     .operands = "[HOST]", .most_operands = 1},
+    {"resume", "End one host's pause, or every pause", TAKES(CONFIG), .run = command_pass_on,
+     .operands = "[HOST]", .most_operands = 1},
+    {"limit", "Change a host's limit, or the global one, until the next reload", TAKES(CONFIG),
+     .run = command_limit, .operands = "[HOST] N", .least_operands = 1, .most_operands = 2},
+    {"cancel", "End the waiting and running calls of one host, or of all",
+     TAKES(CONFIG) | TAKES(ALL), .run = command_cancel, .operands = "[HOST]", .most_operands = 1},
+    {"wait-idle", "Return once nothing runs or waits", TAKES(CONFIG), .run = command_wait_idle},
+    {"reload", "Make the daemon read its settings again, and report the result", TAKES(CONFIG),
+     .run = command_pass_on},
+    {"ca", "Print the certificate that clients must trust for inspection",
+     TAKES(CONFIG) | TAKES(BUNDLE), .run = command_ca},
+};
+
 static const struct option_info {
     const char *name;
     char letter;
@@ -83,19 +112,18 @@ static void take_option(struct invocation *invocation, int id, const char **list
     *listen = optarg;
 }
 
-static int refuse_command(const struct command *const *commands, const char *word)
+static int refuse_command(const char *word)
 {
     struct guess guess = {.written = word};
-    for (; *commands; commands++)
-        guess_consider(&guess, (*commands)->name);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        guess_consider(&guess, commands[i].name);
     if (guess.known)
         return cli_usage_error(NULL, "unknown command '%s'; did you mean %s?", word, guess.known);
     return cli_usage_error(NULL, "unknown command '%s'", word);
 }
 
 /* The first word that is no option names the command, unless it asks for help. */
-static int take_word(const struct command *const *commands, struct invocation *invocation,
-                     char *word)
+static int take_word(struct invocation *invocation, char *word)
 {
     if (invocation->command) {
         invocation->operands[invocation->operand_count++] = word;
@@ -105,11 +133,10 @@ static int take_word(const struct command *const *commands, struct invocation *i
         invocation->given[OPTION_HELP] = true;
         return EXIT_SUCCESS;
     }
-    const struct command *const *named = commands;
-    while (*named && strcmp((*named)->name, word) != 0)
-        named++;
-    invocation->command = *named;
-    return *named ? EXIT_SUCCESS : refuse_command(commands, word);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i].name, word) == 0)
+            invocation->command = &commands[i];
+    return invocation->command ? EXIT_SUCCESS : refuse_command(word);
 }
 
 static int refuse_unknown_option(const struct command *command, const char *word)
@@ -165,8 +192,7 @@ static bool reached_wrapped_command(const struct invocation *invocation)
     return command && command->wraps_command && invocation->operand_count > 0;
 }
 
-int options_parse(const struct command *const *commands, int argc, char **argv,
-                  struct invocation *invocation)
+int options_parse(int argc, char **argv, struct invocation *invocation)
 {
     /* Two lists, of operands and of addresses; each has room for every argument and a NULL. */
     size_t room = (size_t)argc + 1;
@@ -184,14 +210,14 @@ int options_parse(const struct command *const *commands, int argc, char **argv,
         if (code == -1)
             break;
         if (code == OPERAND)
-            status = take_word(commands, invocation, optarg);
+            status = take_word(invocation, optarg);
         else if (id_of(code) == OPTION_COUNT)
             status = refuse_option(invocation->command, word);
         else
             take_option(invocation, id_of(code), listen);
     }
     while (status == EXIT_SUCCESS && optind < argc)
-        status = take_word(commands, invocation, argv[optind++]);
+        status = take_word(invocation, argv[optind++]);
     return status == EXIT_SUCCESS ? check_fit(invocation) : status;
 }
 
@@ -200,19 +226,23 @@ void options_free(struct invocation *invocation)
     free(invocation->operands);
 }
 
-void options_print_commands(const struct command *const *commands)
+static void print_commands(void)
 {
     puts("Usage: headgate COMMAND [OPTION]... [OPERAND]...\n"
          "A local HTTP proxy that keeps all programs, together, within each host's limits.\n"
          "\n"
          "Commands:");
-    for (; *commands; commands++)
-        printf("  %-10s %s\n", (*commands)->name, (*commands)->summary);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-10s %s\n", commands[i].name, commands[i].summary);
     puts("\nSee 'headgate COMMAND --help', headgate(1) and headgate.conf(5).");
 }
 
 void options_print_help(const struct command *command)
 {
+    if (!command) {
+        print_commands();
+        return;
+    }
     printf("Usage: headgate %s [OPTION]...%s%s\n%s.\n\nOptions:\n", command->name,
            command->operands ? " " : "", command->operands ? command->operands : "",
            command->summary);

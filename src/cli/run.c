@@ -196,7 +196,7 @@ static int serve_with_folder(const struct invocation *invocation, struct run *ru
     return status;
 }
 
-static int run_command(const struct invocation *invocation)
+int command_run(const struct invocation *invocation)
 {
     if (invocation->given[OPTION_INSPECT] && invocation->given[OPTION_NO_INSPECT])
         return cli_usage_error(invocation->command, "choose --inspect or --no-inspect");
@@ -216,13 +216,3 @@ static int run_command(const struct invocation *invocation)
         summary_print(stderr, clock_now() - started);
     return child_share_fate(&run.child);
 }
-
-const struct command command_run = {
-    .name = "run",
-    .summary = "Run one command behind a proxy of its own",
-    .options = TAKES(CONFIG) | TAKES_LIMITS | TAKES(INSPECT) | TAKES(NO_INSPECT) | TAKES(QUIET),
-    .operands = "-- COMMAND...",
-    .least_operands = 1,
-    .wraps_command = true,
-    .run = run_command,
-};

@@ -126,7 +126,7 @@ static int start_and_run(const struct invocation *invocation, struct config *con
     return EXIT_SUCCESS;
 }
 
-static int serve(const struct invocation *invocation)
+int command_serve(const struct invocation *invocation)
 {
     /* Outside the loop, signals wait or go unheeded: none may kill a daemon that seems ready. */
     mask_signals(SIG_BLOCK);
@@ -136,10 +136,3 @@ static int serve(const struct invocation *invocation)
     int status = cli_load_config(invocation, &config);
     return status == EXIT_SUCCESS ? start_and_run(invocation, config) : status;
 }
-
-const struct command command_serve = {
-    .name = "serve",
-    .summary = "Run the daemon in the foreground",
-    .options = TAKES(CONFIG) | TAKES(LISTEN) | TAKES_LIMITS,
-    .run = serve,
-};

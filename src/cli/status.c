@@ -46,7 +46,7 @@ static int show_once(const struct invocation *invocation)
     return status;
 }
 
-static int show_status(const struct invocation *invocation)
+int command_status(const struct invocation *invocation)
 {
     /* A frame goes out in one write, so that an interrupt cannot come between its modes. */
     static char frame[64 * KIB];
@@ -59,10 +59,3 @@ static int show_status(const struct invocation *invocation)
     }
     return status;
 }
-
-const struct command command_status = {
-    .name = "status",
-    .summary = "Show who runs, who waits, and why",
-    .options = TAKES(CONFIG) | TAKES(JSON) | TAKES(WATCH) | TAKES(CALLS),
-    .run = show_status,
-};
