@@ -45,9 +45,7 @@ static bool read_file(struct reading *reading, struct source *source, const char
 {
     struct config *config = reading->config;
     config->path = arena_printf(&config->arena, "%s", path);
-    if (!config->path)
-        return place_fail((struct place){path, 0}, reading->error, "out of memory");
-    if (!source_read(source, config->path, &config->arena, reading->error))
+    if (!config->path || !source_read(source, config->path, &config->arena, reading->error))
         return false;
     reading->node = config_root_setting(&source->tree);
     return settings_read(reading, file_settings, config, NULL);
@@ -82,6 +80,7 @@ struct config *config_load(const char *path, const struct config_overrides *over
 {
     static const struct config_overrides none;
     static atomic_uint loaded;
+    /* Whatever fails for another cause says so. */
     *error = (struct config_error){.text = "out of memory"};
     struct config *config = calloc(1, sizeof *config);
     if (!config)

@@ -71,7 +71,7 @@ static bool parse_users(const struct reading *reading, const char *path, const c
     struct passwords *passwords =
         arena_alloc(arena, sizeof *passwords + most_users * sizeof(struct user));
     char *rest = arena_printf(arena, "%s", text);
-    if (!reading_allocated(reading, passwords) || !reading_allocated(reading, rest))
+    if (!passwords || !rest)
         return false;
 
     for (unsigned number = 1; rest; number++) {

@@ -53,8 +53,7 @@ static bool read_rule(const struct reading *reading)
 {
     struct host_rule **list = reading->field;
     struct host_rule *rule = arena_alloc(&reading->config->arena, sizeof *rule);
-    if (!reading_allocated(reading, rule) ||
-        !settings_read(reading, rule_settings, rule, &rule->keys))
+    if (!rule || !settings_read(reading, rule_settings, rule, &rule->keys))
         return false;
     if (!rule->match)
         return reading_fail(reading, "this rule needs a match, as in match = \"example.com\";");
@@ -79,11 +78,6 @@ static void print_rules(UNUSED const struct setting *setting, const void *field,
 
 const struct setting_type rules_type = {
     .takes_list = true, .read = read_rule, .print = print_rules};
-
-static bool fail_no_memory(const struct reading *reading, const struct host_rule *rule)
-{
-    return place_fail(rule->place, reading->error, "out of memory");
-}
 
 static struct host_group *find_group(const struct config *config, const char *name)
 {
@@ -122,13 +116,12 @@ static void tighten_group(const struct config *config, const struct host_rule *m
     }
 }
 
-static bool collect_groups(const struct reading *reading)
+static bool collect_groups(struct config *config)
 {
-    struct config *config = reading->config;
     for (const struct host_rule *rule = config->hosts.list; rule; rule = rule->next) {
         const char *name = rule->policy.group;
         if (name && !find_group(config, name) && !add_group(config, name))
-            return fail_no_memory(reading, rule);
+            return false;
         tighten_group(config, rule);
     }
     return true;
@@ -157,7 +150,7 @@ static bool index_rule(const struct reading *reading, const struct host_rule *ru
     for (const void *cursor = NULL; pattern_set_next(rule->match, &cursor, &pattern);) {
         struct host_rule *sum = sum_for(reading->config, &pattern);
         if (!sum)
-            return fail_no_memory(reading, rule);
+            return false;
         /* The order of rules means nothing, so neither of two for one pattern can win. */
         const struct setting *conflict = first_conflict(sum, rule);
         if (conflict)
@@ -239,7 +232,7 @@ bool rules_finish(const struct reading *reading)
                                             .max_pause = config->max_pause,
                                             .announced = true}};
     if (!settings_set_defaults(reading, rule_settings, &defaults) ||
-        !apply_flags(reading, &defaults) || !collect_groups(reading))
+        !apply_flags(reading, &defaults) || !collect_groups(config))
         return false;
     config->hosts.defaults = defaults.policy;
     complete_groups(config);

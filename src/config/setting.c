@@ -116,11 +116,10 @@ bool reading_fail_quoting(const struct reading *reading, const char *text, const
     return reading_fail(reading, "\"%.100s\": %s", text, problem);
 }
 
-void *reading_allocated(const struct reading *reading, void *memory)
+bool reading_store(const struct reading *reading, char *text)
 {
-    if (!memory)
-        reading_fail(reading, "out of memory");
-    return memory;
+    *(char **)reading->field = text;
+    return text != NULL;
 }
 
 const char *reading_string(const struct reading *reading)
@@ -211,7 +210,7 @@ bool setting_read_text(const struct reading *reading, const struct setting *sett
     value.origin = origin;
     value.setting = setting;
     value.field = (char *)base + setting->offset;
-    value.node = reading_allocated(&value, add_node(&tree, setting, text));
+    value.node = add_node(&tree, setting, text);
     return value.node && read_value(&value);
 }
 

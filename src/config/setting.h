@@ -90,13 +90,14 @@ bool settings_set_defaults(const struct reading *reading, const struct setting *
 bool setting_read_text(const struct reading *reading, const struct setting *setting, void *base,
                        const char *origin, const char *text);
 
-/* For the types' read functions. Those that can fail set the error. */
+/* For the types' read functions. Those that can fail set the error, except for lack of memory,
+ * which is what config_load reports if nobody has set one. */
 struct place reading_place(const struct reading *reading);
 bool reading_fail(const struct reading *reading, const char *format, ...) PRINTF_LIKE(2);
 /* Quotes the value before the problem, unless it may be a URL with a password or a query. */
 bool reading_fail_quoting(const struct reading *reading, const char *text, const char *problem);
-/* Passes on its argument, and reports a lack of memory if that is NULL. */
-void *reading_allocated(const struct reading *reading, void *memory);
+/* Makes this text from the arena the field's value. False if it is NULL. */
+bool reading_store(const struct reading *reading, char *text);
 const char *reading_string(const struct reading *reading);
 /* Calls `read` for each item of a list, or once for a value that stands alone. */
 bool reading_each(const struct reading *reading, bool (*read)(const struct reading *item));

@@ -80,20 +80,24 @@ static bool fail(const struct scanner *scanner, const char *cause)
     return place_fail(scanner->input->place, scanner->error, "%s", cause);
 }
 
+/* For the copy's next line. */
+static bool note_place(struct scanner *scanner)
+{
+    return buffer_append(&scanner->source->places, &scanner->input->place, sizeof(struct place));
+}
+
 /*
  * Each token gets a line of its own, whose number leads back to its place. Only the one after a
  * string does not, because libconfig looks ahead to it before it notes the string's line.
  */
 static bool emit(struct scanner *scanner, char kind, const char *text, size_t length)
 {
-    struct place place = scanner->input->place;
     bool ok = true;
     if (scanner->previous != STRING || kind == WORD)
-        ok = buffer_append_text(&scanner->copy, "\n") &&
-             buffer_append(&scanner->source->places, &place, sizeof place);
+        ok = buffer_append_text(&scanner->copy, "\n") && note_place(scanner);
     scanner->previous = kind;
-    scanner->previous_place = place;
-    return (ok && buffer_append(&scanner->copy, text, length)) || fail(scanner, "out of memory");
+    scanner->previous_place = scanner->input->place;
+    return ok && buffer_append(&scanner->copy, text, length);
 }
 
 static bool skip_block_comment(struct scanner *scanner)
@@ -225,7 +229,7 @@ static bool scan_include(struct scanner *scanner)
     char *name = arena_printf(scanner->arena, "%.*s", (int)(input->at - quote - 2), quote + 1);
     char *path = name ? place_resolve(input->place, name, scanner->arena) : NULL;
     if (!path)
-        return fail(scanner, "out of memory");
+        return false;
     const char *problem = open_input(++scanner->input, path);
     return !problem ||
            place_fail(input->place, scanner->error, "cannot include %s: %s", path, problem);
@@ -272,7 +276,7 @@ static bool scan(struct scanner *scanner)
         return place_fail(scanner->brackets[scanner->depth - 1].place, scanner->error,
                           "the bracket opened here is never closed with %c",
                           awaited_closer(scanner));
-    return buffer_append(&scanner->copy, "", 1) || fail(scanner, "out of memory");
+    return buffer_append(&scanner->copy, "", 1);
 }
 
 static bool parse(struct scanner *scanner)
@@ -294,10 +298,8 @@ bool source_read(struct source *source, const char *path, struct arena **arena,
     struct scanner scanner = {.source = source, .arena = arena, .error = error};
     scanner.input = scanner.inputs;
     const char *problem = open_input(scanner.input, path);
-    if (!problem && !buffer_append(&source->places, &scanner.input->place, sizeof(struct place)))
-        problem = "out of memory";
     bool ok = problem ? place_fail((struct place){path, 0}, error, "cannot read it: %s", problem)
-                      : scan(&scanner) && parse(&scanner);
+                      : note_place(&scanner) && scan(&scanner) && parse(&scanner);
     for (struct input *input = scanner.inputs; input <= scanner.input; input++)
         buffer_free(&input->text);
     buffer_free(&scanner.copy);

@@ -26,7 +26,7 @@ struct source {
 
 void source_free(struct source *source);
 
-/* The names of included files are kept in the arena. */
+/* The names of included files are kept in the arena. A lack of memory leaves the error alone. */
 bool source_read(struct source *source, const char *path, struct arena **arena,
                  struct config_error *error);
 

@@ -62,18 +62,17 @@ static const char *normalise_parent(CURLU *url, const char *text)
 static bool read_parent_url(const struct reading *reading)
 {
     const char *text = reading_string(reading);
-    CURLU *url = text ? reading_allocated(reading, curl_url()) : NULL;
+    CURLU *url = text ? curl_url() : NULL;
     if (!url)
         return false;
     const char *problem = normalise_parent(url, text);
-    char **field = reading->field;
     char *normal = NULL;
-    if (!problem && curl_url_get(url, CURLUPART_URL, &normal, 0) == CURLUE_OK)
-        *field = arena_printf(&reading->config->arena, "%.*s", (int)strlen(normal) - 1, normal);
+    bool is_read = !problem && curl_url_get(url, CURLUPART_URL, &normal, 0) == CURLUE_OK &&
+                   reading_store(reading, arena_printf(&reading->config->arena, "%.*s",
+                                                       (int)strlen(normal) - 1, normal));
     curl_free(normal);
     curl_url_cleanup(url);
-    return problem ? reading_fail(reading, "%s", problem)
-                   : reading_allocated(reading, *field) != NULL;
+    return problem ? reading_fail(reading, "%s", problem) : is_read;
 }
 
 /* The user's name goes too, since some services put a token there. */
@@ -98,9 +97,7 @@ static bool read_fleet_url(const struct reading *reading)
     const char *problem = redis_url_parse(text, &parts);
     if (problem)
         return reading_fail(reading, "%s", problem);
-    char **field = reading->field;
-    *field = arena_printf(&reading->config->arena, "%s", text);
-    return reading_allocated(reading, *field) != NULL;
+    return reading_store(reading, arena_printf(&reading->config->arena, "%s", text));
 }
 
 const struct setting_type fleet_url_type = TEXT_TYPE(read_fleet_url, print_url);
@@ -137,8 +134,7 @@ static bool read_proxy_variable(const struct reading *reading, const char *schem
         return true;
     const char *url = arena_printf(&reading->config->arena, "%s://%s%s%s", parts.scheme,
                                    parts.login, parts.login[0] ? "@" : "", parts.authority);
-    return url ? setting_read_text(reading, &variable, parent, name, url)
-               : place_fail((struct place){name, 0}, reading->error, "out of memory");
+    return url && setting_read_text(reading, &variable, parent, name, url);
 }
 
 bool parent_finish(const struct reading *reading)
@@ -152,8 +148,7 @@ bool parent_finish(const struct reading *reading)
                                &config->upstream.http_parent) &&
            read_proxy_variable(reading, "https", environment->https_proxy,
                                &config->upstream.https_parent) &&
-           (!environment->no_proxy || add_no_proxy_variable(config, environment->no_proxy) ||
-            place_fail((struct place){"NO_PROXY", 0}, reading->error, "out of memory"));
+           (!environment->no_proxy || add_no_proxy_variable(config, environment->no_proxy));
 }
 
 const char *config_parent_for(const struct config *config, const struct authority *target,

@@ -151,9 +151,7 @@ void print_string(UNUSED const struct setting *setting, const void *field, FILE 
 
 static bool keep_string(const struct reading *reading, const char *text)
 {
-    char **field = reading->field;
-    *field = reading_allocated(reading, arena_printf(&reading->config->arena, "%s", text));
-    return *field != NULL;
+    return reading_store(reading, arena_printf(&reading->config->arena, "%s", text));
 }
 
 /* An empty name is no group: with it a rule takes hosts out of a wider rule's. */
@@ -181,9 +179,8 @@ static bool read_path(const struct reading *reading)
         return reading_fail(reading, "must not be empty; leave the key out to unset it");
     if (*path == '~')
         return reading_fail(reading, "~ is not expanded; write the path in full");
-    char **field = reading->field;
-    *field = place_resolve(reading_place(reading), path, &reading->config->arena);
-    return reading_allocated(reading, *field) != NULL;
+    return reading_store(reading,
+                         place_resolve(reading_place(reading), path, &reading->config->arena));
 }
 
 const struct setting_type path_type = TEXT_TYPE(read_path, print_string);
@@ -261,8 +258,7 @@ static bool read_pattern(const struct reading *reading)
         problem = pattern_misfit(reading->setting->type, &pattern);
     if (problem)
         return reading_fail_quoting(reading, text, problem);
-    void **value = pattern_set_add(reading->field, &pattern, &reading->config->arena);
-    return reading_allocated(reading, value) != NULL;
+    return pattern_set_add(reading->field, &pattern, &reading->config->arena) != NULL;
 }
 
 static void print_patterns(UNUSED const struct setting *setting, const void *field, FILE *out)
