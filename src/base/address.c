@@ -78,6 +78,14 @@ bool address_is_wildcard(const struct address *address)
     return address_equal(address, &ipv4_wildcard) || address_equal(address, &ipv6_wildcard);
 }
 
+struct address address_reached(const struct address *address)
+{
+    struct address reached = *address;
+    if (address_is_wildcard(address))
+        address_parse(address_is_ipv4(address) ? "127.0.0.1" : "::1", &reached);
+    return reached;
+}
+
 bool endpoint_from_socket(const struct sockaddr *from, struct endpoint *endpoint)
 {
     if (from->sa_family == AF_INET) {

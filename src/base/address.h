@@ -35,6 +35,8 @@ bool address_is_loopback(const struct address *address);
 bool address_is_link_local(const struct address *address);
 /* 0.0.0.0 or ::, which mean every address to a listener and this machine to a client. */
 bool address_is_wildcard(const struct address *address);
+/* Where a connection to it arrives: for a wildcard on loopback, and else at the address itself. */
+struct address address_reached(const struct address *address);
 
 /* False if the socket address is not an IP one. */
 bool endpoint_from_socket(const struct sockaddr *from, struct endpoint *endpoint);

@@ -1,6 +1,5 @@
 #include "cli/ask.h"
 
-#include "base/text.h"
 #include "service/control_socket.h"
 
 #include <errno.h>
@@ -116,39 +115,4 @@ int ask_daemon(const struct invocation *invocation, struct question question, st
     status = receive_all(fd, text);
     close(fd);
     return status == EXIT_SUCCESS ? unwrap(text) : status;
-}
-
-static const char *read_host(const char *text, char host[AUTHORITY_TEXT_SIZE])
-{
-    struct authority authority;
-    if (strchr(text, '/'))
-        return "give only the name, as 'headgate status' shows it";
-    if (*text == '.' || strchr(text, '*'))
-        return "patterns are for the settings; name one host, as 'headgate status' shows it";
-    const char *fault = authority_parse(text, strlen(text), &authority);
-    if (fault)
-        return fault;
-    if (authority_is_loopback(&authority) && !authority.port)
-        return "on loopback each port is a host of its own, so add the port";
-    authority_host(&authority, host);
-    return NULL;
-}
-
-int tell_daemon(const struct invocation *invocation, const char *host, long long limit)
-{
-    char canonical[AUTHORITY_TEXT_SIZE];
-    const char *fault = host ? read_host(host, canonical) : NULL;
-    if (fault)
-        return cli_usage_error(invocation->command, "'%s' is not a host: %s", host, fault);
-
-    json_t *order = json_pack("{ss ss* sI}", "order", invocation->command->name, "host",
-                              host ? canonical : NULL, "limit", limit);
-    SCOPED(buffer_free) struct buffer text = {0};
-    int status = ask_daemon(invocation, (struct question){.order = order}, &text);
-    if (status == EXIT_SUCCESS) {
-        char sentence[ESCAPED_SIZE(sizeof(struct config_error))];
-        text_escape(sentence, sizeof sentence, buffer_data(&text), buffer_size(&text));
-        puts(sentence);
-    }
-    return status;
 }

@@ -1,4 +1,4 @@
-/* The commands' side of the control socket. Each function returns an exit status. */
+/* The commands' side of the control socket. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,9 +12,6 @@ struct question {
     bool is_optional; /* with no daemon in reach, the answer is empty */
 };
 
-/* Finds the daemon and puts its answer in `text`, which must be empty; or says what went wrong. */
+/* Finds the daemon and puts its answer in `text`, which must be empty; or says what went wrong.
+ * Returns an exit status. */
 int ask_daemon(const struct invocation *invocation, struct question question, struct buffer *text);
-
-/* Gives an order about the host that the user wrote, or with NULL about all, and prints the
- * daemon's sentence. */
-int tell_daemon(const struct invocation *invocation, const char *host, long long limit);

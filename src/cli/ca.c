@@ -61,7 +61,7 @@ static int find(const struct invocation *invocation, const struct config *config
     const char *directory = ca_store_directory(config, own, &error) ? own : NULL;
     if (is_open_question && means_the_service(directory))
         directory = SYSTEM_STATE_DIRECTORY;
-    if (!directory || !ca_store_open_public(directory, ca, &error))
+    if (!directory || !ca_store_open(directory, false, ca, &error))
         return cli_failure("%s", error.text);
     return EXIT_SUCCESS;
 }

@@ -37,11 +37,6 @@ bool access_admits_client(const struct config *config, const struct address *cli
     return pattern_set_best(config->access.clients, &subject).tier != TIER_NONE;
 }
 
-bool access_needs_password(const struct config *config)
-{
-    return config->access.password_file != NULL;
-}
-
 /* Strictly; and a suffix and a range, or a name and an address, are equally specific. */
 static bool is_more_specific(const struct pattern_match *a, const struct pattern_match *b)
 {
@@ -61,13 +56,9 @@ static struct pattern_match match_address(const struct pattern_set *set,
 {
     struct pattern subject = pattern_of_address(address, port);
     struct pattern_match match = pattern_set_best(set, &subject);
-    if (!address_is_wildcard(address))
-        return match;
-
-    /* A connection to the wildcard address arrives on loopback. */
-    address_parse(address_is_ipv4(address) ? "127.0.0.1" : "::1", &subject.address);
-    struct pattern_match loopback = pattern_set_best(set, &subject);
-    return is_more_specific(&loopback, &match) ? loopback : match;
+    subject.address = address_reached(address);
+    struct pattern_match reached = pattern_set_best(set, &subject);
+    return is_more_specific(&reached, &match) ? reached : match;
 }
 
 static struct matches match(const struct pattern_set *set, const struct authority *target,

@@ -8,8 +8,6 @@ const char *access_listener_refusal(const struct config *config, const struct en
 
 bool access_admits_client(const struct config *config, const struct address *client);
 
-bool access_needs_password(const struct config *config);
-
 /* Hashes the password, which takes long by design: never call it on an event loop. */
 bool access_password_matches(const struct config *config, const char *user, const char *password);
 

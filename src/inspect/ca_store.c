@@ -138,8 +138,7 @@ static bool load_or_make(const struct store *store, struct ca *ca)
     return save(store, ca, true) && save(store, ca, false);
 }
 
-static bool open_store(const char *directory, bool needs_key, struct ca *ca,
-                       struct config_error *error)
+bool ca_store_open(const char *directory, bool needs_key, struct ca *ca, struct config_error *error)
 {
     *ca = (struct ca){0};
     int fd = make_directories(directory) ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -158,14 +157,4 @@ static bool open_store(const char *directory, bool needs_key, struct ca *ca,
     if (!is_open)
         ca_free(ca);
     return is_open;
-}
-
-bool ca_store_open(const char *directory, struct ca *ca, struct config_error *error)
-{
-    return open_store(directory, true, ca, error);
-}
-
-bool ca_store_open_public(const char *directory, struct ca *ca, struct config_error *error)
-{
-    return open_store(directory, false, ca, error);
 }

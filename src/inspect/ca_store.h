@@ -15,8 +15,7 @@ bool ca_store_directory(const struct config *config, char directory[PATH_MAX],
 
 bool ca_store_exists(const char *directory);
 
-/* Loads the CA, making one only if the directory has no trace of one. */
-bool ca_store_open(const char *directory, struct ca *ca, struct config_error *error);
-
-/* The same, but for someone who may not read the key it loads the certificate alone. */
-bool ca_store_open_public(const char *directory, struct ca *ca, struct config_error *error);
+/* Loads the CA, making one only if the directory has no trace of one. Unless it `needs_key`,
+ * someone who may not read the key gets the certificate alone. */
+bool ca_store_open(const char *directory, bool needs_key, struct ca *ca,
+                   struct config_error *error);

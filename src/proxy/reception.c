@@ -66,7 +66,7 @@ static void receive_plain(struct exchange *exchange)
     request_get_fields(exchange->request, &fields);
     if (via_shows_loop(&fields.list))
         exchange_fail(exchange, &loop);
-    else if (access_needs_password(exchange->session->proxy->config))
+    else if (exchange->session->proxy->config->access.password_file)
         password_check(exchange, &fields.list, route_request);
     else
         route_request(exchange);

@@ -24,8 +24,7 @@ bool publication_describe(const struct service *service, struct buffer *text)
 {
     const struct config *config = service->config;
     struct endpoint endpoint = *listeners_first(&service->listeners);
-    if (address_is_wildcard(&endpoint.address))
-        address_parse(address_is_ipv4(&endpoint.address) ? "127.0.0.1" : "::1", &endpoint.address);
+    endpoint.address = address_reached(&endpoint.address);
 
     SCOPED(buffer_free) struct buffer pem = {0};
     struct client_folder folder;

@@ -95,7 +95,8 @@ bool service_obtain_ca(struct service *service, const struct config *config,
     struct ca ca;
     char directory[PATH_MAX];
     if (!service->options.has_own_ca) {
-        if (!ca_store_directory(config, directory, error) || !ca_store_open(directory, &ca, error))
+        if (!ca_store_directory(config, directory, error) ||
+            !ca_store_open(directory, true, &ca, error))
             return false;
         log_line(LOG_INFO, "the inspection CA is in %s", directory);
     } else if (!ca_generate(&ca, time(NULL))) {
