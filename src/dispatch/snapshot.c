@@ -2,6 +2,8 @@
 
 #include <utlist.h>
 
+#define TROUBLE_MEMORY (300 * SECOND)
+
 enum {
     QUOTAS_LISTED = 8,         /* for each host */
     CREDENTIALS_EXAMINED = 64, /* the last used; each of the rest counts as one left out */
@@ -84,6 +86,7 @@ static struct host_snapshot copy_host(const struct totals *totals, const struct 
 {
     const struct gate *gate = host->gate;
     struct verdict verdict = explain(totals, host, now);
+    nanos troubled_at = host->history.troubled_at;
     const char *group = gate->is_group ? copy_name(names, gate->name) : NULL;
     return (struct host_snapshot){
         .name = copy_name(names, host->name),
@@ -94,6 +97,7 @@ static struct host_snapshot copy_host(const struct totals *totals, const struct 
         .unlimited = host->unlimited,
         .estimated = host->estimated,
         .paused = gate->paused,
+        .had_trouble = troubled_at && now - troubled_at < TROUBLE_MEMORY,
         .hold = verdict.hold,
         .hold_left = verdict.until == NEVER ? 0 : verdict.until - now,
         .oldest_wait = host->queued_calls ? now - host->queued_calls->since : 0,

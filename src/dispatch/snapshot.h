@@ -110,6 +110,7 @@ struct host_snapshot {
     bool unlimited;     /* by its rule */
     bool estimated;     /* its count rests on turns in tunnels */
     bool paused;        /* by the operator */
+    bool had_trouble;   /* lately; see its history */
     enum hold hold;     /* HOLD_NONE if nothing waits, unless the host is paused or backing off */
     nanos hold_left;    /* until that hold ends by itself; 0 if it is not a matter of time */
     nanos oldest_wait;  /* 0 if nothing waits */

@@ -6,6 +6,7 @@
 
 #include "base/spool.h"
 #include "base/text.h"
+#include "report/put.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -48,27 +49,7 @@ uint64_t access_log_dropped(void)
     return spool.dropped;
 }
 
-/* Each of these writes at `at` and returns the end of what it wrote. */
-
-static char *put(char *at, const char *text)
-{
-    return mempcpy(at, text, strlen(text));
-}
-
-static char *put_digits(char *at, uint64_t number, int count)
-{
-    for (int i = count - 1; i >= 0; i--, number /= 10)
-        at[i] = (char)('0' + number % 10);
-    return at + count;
-}
-
-static char *put_number(char *at, uint64_t number)
-{
-    int count = 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
-        count++;
-    return put_digits(at, number, count);
-}
+/* Like those of put.h, each of these writes at `at` and returns the end of what it wrote. */
 
 static char *put_seconds(char *at, nanos duration)
 {

@@ -6,6 +6,7 @@ libheadgate_a_SOURCES += \
 	src/report/metrics.c \
 	src/report/multiplexed.c src/report/multiplexed.h \
 	src/report/page.c src/report/page.h \
+	src/report/put.h \
 	src/report/record.c src/report/record.h \
 	src/report/summary.c src/report/summary.h \
 	src/report/table.c \

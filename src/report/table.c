@@ -3,6 +3,7 @@
 
 #include "report/access_log.h"
 #include "report/multiplexed.h"
+#include "report/put.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -65,24 +66,51 @@ struct table {
     const char *heading; /* of the others; NULL once it is printed */
 };
 
+/* As "%*s" would. With thousands of rows, printf took most of the time. */
+static void print_column(FILE *out, int width, const char *text)
+{
+    int length = (int)strlen(text);
+    for (int i = length; i < width; i++)
+        putc_unlocked(' ', out);
+    fputs(text, out);
+    for (int i = length; i < -width; i++)
+        putc_unlocked(' ', out);
+}
+
+static void print_count(FILE *out, int width, uint64_t count)
+{
+    char text[sizeof " 18446744073709551615"];
+    *put_number(put(text, " "), count) = '\0';
+    print_column(out, 1 + width, text);
+}
+
 static void begin_row(struct table *table, const struct host_snapshot *host)
 {
     if (table->heading)
         fprintf(table->out, "\n%-*s  %s\n", table->width, "HOST", table->heading);
     table->heading = NULL;
-    fprintf(table->out, "%-*s  ", table->width, cell_text(host->name).text);
+    print_column(table->out, -table->width, cell_text(host->name).text);
+    fputs("  ", table->out);
 }
 
 static void print_load(struct table *table, const struct host_snapshot *host)
 {
-    struct cell running = host->unlimited ? cell_printf("%u/-", host->running)
-                                          : cell_printf("%u/%u", host->running, host->limit);
+    FILE *out = table->out;
+    char running[sizeof "4294967295/4294967295"];
+    char *limit = put(put_number(running, host->running), "/");
+    *(host->unlimited ? put(limit, "-") : put_number(limit, host->limit)) = '\0';
+
     begin_row(table, host);
-    fprintf(table->out, "%7s %7u %7s %7" PRIu64 " %7" PRIu64 " %8" PRIu64 "  %-11s  ", running.text,
-            host->queued, host->queued ? cell_duration(host->oldest_wait).text : "-",
-            host->history.finished, host->history.errors, host->history.refusals, accuracy(host));
-    print_hold(table->out, host);
-    fputc('\n', table->out);
+    print_column(out, 7, running);
+    print_count(out, 7, host->queued);
+    print_column(out, 8, host->queued ? cell_duration(host->oldest_wait).text : "-");
+    print_count(out, 7, host->history.finished);
+    print_count(out, 7, host->history.errors);
+    print_count(out, 8, host->history.refusals);
+    fputs("  ", out);
+    print_column(out, -13, accuracy(host));
+    print_hold(out, host);
+    fputc('\n', out);
 }
 
 static void print_quotas(struct table *table, const struct host_snapshot *host)

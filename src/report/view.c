@@ -6,16 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TROUBLE_MEMORY (300 * SECOND)
-
-static bool had_trouble_lately(const struct host_snapshot *host)
-{
-    return host->history.troubled_at && clock_now() - host->history.troubled_at < TROUBLE_MEMORY;
-}
-
 bool view_is_troubled(const struct host_snapshot *host)
 {
-    return had_trouble_lately(host) || multiplexed_now(host->name);
+    return host->had_trouble || multiplexed_now(host->name);
 }
 
 static int busiest_first(const void *left, const void *right)
@@ -28,8 +21,8 @@ static int busiest_first(const void *left, const void *right)
         return a->running > b->running ? -1 : 1;
     if ((a->hold == HOLD_NONE) != (b->hold == HOLD_NONE))
         return a->hold != HOLD_NONE ? -1 : 1;
-    if (had_trouble_lately(a) != had_trouble_lately(b))
-        return had_trouble_lately(a) ? -1 : 1;
+    if (a->had_trouble != b->had_trouble)
+        return a->had_trouble ? -1 : 1;
     if (a->history.finished != b->history.finished)
         return a->history.finished > b->history.finished ? -1 : 1;
     return strcmp(a->name, b->name);
