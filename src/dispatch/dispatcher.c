@@ -386,6 +386,12 @@ nanos dispatcher_expected_wait(const struct dispatcher *dispatcher, const struct
         return 0;
     unsigned served = MAX(gate_limit(gate), gate->released - call->released_before);
     nanos at_this_pace = span_of((double)gate->waiting / served, dispatcher->now - call->since);
+    struct verdict verdict = allowances_check(&gate->allowances, call, dispatcher->now);
+    if (verdict.hold == HOLD_RATE) {
+        nanos at_the_rate =
+            verdict.until - dispatcher->now + span_of(gate->waiting, gate->interval);
+        at_this_pace = MAX(at_this_pace, at_the_rate);
+    }
     return MAX(dispatcher->now - gate_first(gate, rank)->since, at_this_pace);
 }
 

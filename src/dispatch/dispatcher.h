@@ -108,7 +108,8 @@ void dispatcher_restart(struct dispatcher *dispatcher, struct call *call);
 /* An answered call goes on like an unlimited one, or takes its slot back, even past the limits. */
 void dispatcher_lend_slot(struct dispatcher *dispatcher, struct call *call, bool lent);
 
-/* How long a call like this running one would wait if it came now, at the pace since it started. */
+/* How long a call like this running one would wait in line if it came now: at the pace since it
+ * started, or at that of a rate which holds the line. */
 nanos dispatcher_expected_wait(const struct dispatcher *dispatcher, const struct call *call);
 
 /* The one way out, queued or running. */

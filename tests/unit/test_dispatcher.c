@@ -280,6 +280,18 @@ static void a_restart_keeps_its_slot_unless_the_rate_objects(void **state UNUSED
     assert_admitted("0");
 }
 
+static void the_expected_wait_follows_a_rate_that_holds_the_line(void **state UNUSED)
+{
+    rule_for("spent")->interval = rule_for("bursts")->interval = SECOND;
+    rule_for("bursts")->burst = 100;
+    submit_many("spent", 21);
+    submit_many("bursts", 25);
+    dispatcher_sent(&rig.dispatcher, &rig.calls[0]);
+    pass(10 * MILLISECOND);
+    assert_int_equal(dispatcher_expected_wait(&rig.dispatcher, &rig.calls[0]), 20990 * MILLISECOND);
+    assert_int_equal(dispatcher_expected_wait(&rig.dispatcher, &rig.calls[21]), 40 * MILLISECOND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -304,6 +316,7 @@ int main(void)
         RIG_TEST(hurried_calls_go_first_in_their_own_order),
         RIG_TEST(a_restart_keeps_its_slot_unless_the_rate_objects),
         RIG_TEST(a_call_under_way_takes_a_slot_past_the_limit),
+        RIG_TEST(the_expected_wait_follows_a_rate_that_holds_the_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
