@@ -96,6 +96,17 @@ local function survey(gate)
     return all
 end
 
+-- What is owed is a number of starts, which a quicker rate earns sooner.
+local function follow_rate(gate, all)
+    if all.interval == 0 then
+        return
+    end
+    if all.interval < (gate.interval or 0) and gate.paid_at > now then
+        gate.paid_at = now + math.ceil((gate.paid_at - now) / gate.interval * all.interval)
+    end
+    gate.interval = all.interval
+end
+
 -- When the rate allows the next start.
 local function next_start(gate, all)
     return all.interval > 0 and gate.paid_at - (all.burst - 1) * all.interval or 0
@@ -241,6 +252,7 @@ local function claim(held, wanted, queued, limit, interval, burst, unused, takes
     end
 
     local all, permits, first, portions = survey(gate), 0, now, {}
+    follow_rate(gate, all)
     -- Only the first release of this format put a pause here.
     local closed_until = math.max(opens_at, gate.resume_at)
     if epoch ~= 0 and epoch == known_epoch and now >= closed_until then

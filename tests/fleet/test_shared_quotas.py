@@ -69,6 +69,16 @@ def test_members_move_up_when_one_ahead_of_them_gives_up(fleet, http_origin):
     proxies[2].wait_status(origin.authority, fleet_queued=1)
 
 
+def test_a_debt_is_paid_at_the_rate_that_a_reload_sets(fleet, http_origin):
+    [proxy], origin = fleet(rate="1/h"), http_origin()
+    send(proxy, origin).read_response()
+    waiting = send(proxy, origin)
+    proxy.wait_status(origin.authority, held_by="rate", fleet_queued=1)
+    proxy.config_path.write_text(proxy.config_path.read_text().replace("1/h", "10/s"))
+    assert proxy.command("reload").returncode == 0
+    assert waiting.read_response().status == 200
+
+
 @pytest.mark.parametrize("field, held_by", [("paid_at", "rate"), ("resume_at", "back_off")])
 def test_what_the_first_release_stored_is_obeyed(fleet, redis, http_origin, field, held_by):
     [proxy], origin = fleet(rate="1/min"), http_origin()
