@@ -59,16 +59,20 @@ json_t *records_take(struct gate *gate, enum news reader, size_t most, nanos shi
     return records;
 }
 
-/* A gate with hosts has its settings, and takes no rate or quota that they do not give it. */
+/* A gate with hosts has its settings, and takes no rate, quota or length of pause that they do not
+ * give it. */
 static void merge_own(struct gate *gate, json_t *saved, const struct provenance *from)
 {
     bool had_rate = allowances_find(&gate->allowances, &rate_kind);
     bool had_quota = allowances_find(&gate->allowances, &quota_kind);
     allowances_merge(&gate->allowances, saved, from);
-    if (gate->hosts && !had_rate)
+    if (!gate->hosts)
+        return;
+    if (!had_rate)
         allowances_remove(&gate->allowances, &rate_kind);
-    if (gate->hosts && !had_quota)
+    if (!had_quota)
         allowances_remove(&gate->allowances, &quota_kind);
+    allowances_set_max_pause(&gate->allowances, gate->max_pause, from->now);
 }
 
 void records_merge(struct dispatcher *dispatcher, struct gate *gate, json_t *record,

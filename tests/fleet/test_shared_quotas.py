@@ -79,6 +79,15 @@ def test_a_debt_is_paid_at_the_rate_that_a_reload_sets(fleet, http_origin):
     assert waiting.read_response().status == 200
 
 
+@pytest.mark.parametrize("status", [429, 503], ids=["credential", "host"])
+def test_no_other_members_pause_outlasts_max_pause(fleet, http_origin, status):
+    [patient], [hasty] = fleet(max_pause=3600), fleet(max_pause=0.2)
+    origin = http_origin(lambda _: response(status, {"Retry-After": "3600"}))
+    send(patient, origin, "/", ALICE).read_response()
+    patient.wait_status(origin.authority, fleet_running=0)
+    assert send(hasty, origin, "/", ALICE).read_response().status == status
+
+
 @pytest.mark.parametrize("field, held_by", [("paid_at", "rate"), ("resume_at", "back_off")])
 def test_what_the_first_release_stored_is_obeyed(fleet, redis, http_origin, field, held_by):
     [proxy], origin = fleet(rate="1/min"), http_origin()

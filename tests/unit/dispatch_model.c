@@ -272,6 +272,7 @@ static void reattach(struct model_host *host, struct model_gate *former)
     json_t *owed = allowances_save(&former->allowances, 0);
     allowances_merge(&gate->allowances, owed, &(struct provenance){.now = model.now});
     allowances_configure(&gate->allowances, &gate->policy, model.now);
+    allowances_set_max_pause(&gate->allowances, gate->policy.max_pause, model.now);
     json_decref(owed);
 }
 
