@@ -40,6 +40,7 @@ struct fleet {
     struct roster rosters[2], *roster;
     struct link_request renewal;
     bool is_renewing, must_renew;
+    nanos renewed_at; /* when the last renewal was sent */
     ev_timer renewal_due;
 
     ev_timer patience; /* ends a lease after Redis was lost */
@@ -145,6 +146,7 @@ static void renew(struct fleet *fleet)
         return;
     fleet->must_renew = false;
     fleet->is_renewing = true;
+    fleet->renewed_at = clock_now();
     ledger_renew(&fleet->ledger, &fleet->renewal, true, &own);
     loop_set_timer(fleet->loop, &fleet->renewal_due, fleet->ledger.lease / RENEWALS_PER_LEASE);
 }
@@ -270,9 +272,7 @@ static bool on_renewed(struct link_request *request, const redisReply *reply)
     for (struct account *account = fleet->accounts; account; account = account->hh.next)
         account->has_lost |= is_new_epoch;
     fleet->ledger.epoch = roster->epoch;
-    /* A time that passes from member to member comes back unchanged only while shifts stand. */
-    if (llabs(roster->shift - fleet->ledger.shift) > CLOCK_TOLERANCE)
-        fleet->ledger.shift = roster->shift;
+    ledger_follow_clock(&fleet->ledger, roster->time, fleet->renewed_at);
     if (is_new_epoch || fleet->must_renew)
         renew(fleet);
     say_farewell_if_due(fleet);

@@ -166,7 +166,7 @@ bool ledger_read_roster(const redisReply *reply, struct roster *roster)
 
     roster->epoch = reply->element[0]->integer;
     roster->status = (struct fleet_status){.members = (unsigned)MAX(1, reply->elements - 2)};
-    roster->shift = from_micros(reply->element[1]->integer) - clock_now();
+    roster->time = from_micros(reply->element[1]->integer);
     roster->listed = 0;
     for (size_t i = 2; i < reply->elements; i++) {
         redisReply *const *field = reply->element[i]->element;
@@ -178,4 +178,14 @@ bool ledger_read_roster(const redisReply *reply, struct roster *roster)
             roster->members[roster->listed++] = member;
     }
     return true;
+}
+
+/* A time that passes from member to member comes back unchanged only while shifts stand. So one
+ * gives way only to an answer that rules it out, which an answer that is merely late does not. */
+void ledger_follow_clock(struct ledger *ledger, nanos time, nanos asked_at)
+{
+    nanos least = time - clock_now();
+    nanos most = time - asked_at;
+    if (ledger->shift < least - CLOCK_TOLERANCE || ledger->shift > most + CLOCK_TOLERANCE)
+        ledger->shift = least;
 }

@@ -28,7 +28,7 @@ struct claim_answer {
 
 struct roster {
     int64_t epoch;
-    nanos shift;
+    nanos time; /* Redis's */
     struct fleet_status status;
     size_t listed;
     struct fleet_member members[MOST_LISTED_MEMBERS];
@@ -56,3 +56,6 @@ void ledger_renew(struct ledger *ledger, struct link_request *request, bool stay
 
 /* If the reply makes no sense, the roster is left as it was. */
 bool ledger_read_roster(const redisReply *reply, struct roster *roster);
+
+/* Takes in Redis's time, as it has just been told in answer to a command sent at `asked_at`. */
+void ledger_follow_clock(struct ledger *ledger, nanos time, nanos asked_at);

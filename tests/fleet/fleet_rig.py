@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import threading
+import time
 
 from harness import PATIENCE, RawOrigin, free_port, in_background, request, wait_until
 
@@ -47,6 +48,7 @@ class Relay(RawOrigin):
 
     def __init__(self, redis):
         self.is_cut = False
+        self.delay_of_answers = 0
         self._redis = redis
         super().__init__(self._carry)
         self.redis_url = f"redis://{self.authority}"
@@ -54,13 +56,15 @@ class Relay(RawOrigin):
     def _carry(self, wire):
         wire.socket.settimeout(None)
         with socket.create_connection(("127.0.0.1", self._redis.port)) as far:
-            back = in_background(self._copy, far, wire.socket)
+            back = in_background(self._copy, far, wire.socket, True)
             self._copy(wire.socket, far)
             back.result()
 
-    def _copy(self, source, sink):
+    def _copy(self, source, sink, is_answer=False):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                if is_answer:
+                    time.sleep(self.delay_of_answers)
                 if not self.is_cut:
                     sink.sendall(data)
         with contextlib.suppress(OSError):

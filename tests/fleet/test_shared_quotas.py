@@ -1,9 +1,10 @@
 """Several daemons keep one count of each quota."""
 
 import re
+import time
 
 import pytest
-from fleet_rig import send
+from fleet_rig import Relay, send
 
 from harness import ROOT, response
 from harness.providers import GitHub, Mute, OpenAi, use_up
@@ -86,6 +87,21 @@ def test_no_other_members_pause_outlasts_max_pause(fleet, http_origin, status):
     send(patient, origin, "/", ALICE).read_response()
     patient.wait_status(origin.authority, fleet_running=0)
     assert send(hasty, origin, "/", ALICE).read_response().status == status
+
+
+def test_a_late_answer_from_redis_does_not_misdate_a_pause(fleet, redis, http_origin, closing):
+    relay = closing(Relay(redis))
+    [distant] = fleet(url=relay.redis_url)
+    relay.delay_of_answers = 1.5
+    [near] = fleet()
+    relay.delay_of_answers = 0
+
+    origin, began = http_origin(lambda _: response(503, {"Retry-After": "50"})), time.monotonic()
+    send(distant, origin).read_response()
+    distant.wait_status(origin.authority, fleet_running=0)
+    send(near, origin)
+    left = near.wait_status(origin.authority, held_by="back_off")["held_for"]
+    assert time.monotonic() - began + left > 49
 
 
 @pytest.mark.parametrize("field, held_by", [("paid_at", "rate"), ("resume_at", "back_off")])
