@@ -33,9 +33,12 @@ static bool parse(const char *text, double *count, double *seconds)
     static const char *const nouns[] = {"requests", "request", "reqs", "req", "calls",
                                         "call",     "queries", "r",    "q",   NULL};
     static const char *const links[] = {"/", "per ", "every ", "p", NULL};
+    static const char digits[] = "0123456789";
     char *end = NULL;
     *count = strtod(text, &end);
-    for (double more; *end == ',' && strspn(end + 1, "0123456789") == 3; end += 4)
+    /* The comma in "0,500" is a decimal one, and to skip it would allow a thousand times more. */
+    bool has_thousands = *text != '0' && end - text <= 3 && text + strspn(text, digits) == end;
+    for (double more; has_thousands && *end == ',' && strspn(end + 1, digits) == 3; end += 4)
         *count = *count * 1000 + (decimal_read(end + 1, &more) ? more : 0);
     const char *rest = end + strspn(end, " ");
     rest = after_any(after_any(rest, nouns) ?: rest, links);

@@ -77,9 +77,10 @@ MISTAKES = [
     ('hosts = ({ match = "443"; });', "this is a port"),
     ('hosts = ({ match = "*"; burst = 2; },\n!{ match = "*"; burst = 3; });', "an earlier rule"),
     *((rule(f"rate = {rate};"), 'hosts.rate: must be a rate above zero such as "10/s"')
-      for rate in ("10", '"10"', '"0/s"', '"-1/s"', '"nan/s"', '"10/x"', '"1,5/s"')),
+      for rate in ("10", '"10"', '"0/s"', '"-1/s"', '"nan/s"', '"10/x"', '"1,5/s"',
+                   '"0,500/s"', '"1.5,000/s"', '"1000,250/h"')),
     *((rule(f"quota = {quota};"), "a whole number of calls in a period")
-      for quota in ("10", '"1.5/s"', '"0/s"', '[ "1/s", "2/fortnight" ]')),
+      for quota in ("10", '"1.5/s"', '"0/s"', '[ "1/s", "2/fortnight" ]', '"0,125/s"')),
     (rule('quota = "1/2 years";'), "from a millisecond to a year"),
     (rule('quota = [ "1/s", "1/2s", "1/3s", "1/4s", "1/5s", "1/6s", "1/7s" ];'), "at most 6"),
     (rule('per = "key";'), '"host" or "credential"'),
