@@ -82,9 +82,11 @@ def test_no_request_is_lost_around_the_moment_of_exit(new_home, held_socket, htt
         for number in range(12):
             assert fetch(held.getsockname(), origin.url(f"/{number}")).text == f"/{number}"
             time.sleep(chance.uniform(0.15, 0.6))  # before, at and after the exit
+            if number == 6:
+                wait_until(lambda: starts > 0, "an exit")
 
-    work = in_background(clients)
     starts = 0
+    work = in_background(clients)
     while wait_until(lambda: work.done() or select.select([held], [], [], 0)[0], "a client"):
         if work.done():
             break
