@@ -55,11 +55,11 @@ typedef int command_function(const struct invocation *invocation);
 struct command {
     const char *name;
     const char *summary;
+    command_function *run;
     unsigned options;     /* TAKES(...); --help and --version are implied */
+    bool wraps_command;   /* all from the first operand on is another program's */
     const char *operands; /* as the help shows them; NULL if there are none */
     int least_operands, most_operands;
-    bool wraps_command; /* all from the first operand on is another program's */
-    command_function *run;
 };
 
 /* Each is in the file of its name; options.c has the table of commands. */
