@@ -12,13 +12,15 @@
 #include <utlist.h>
 
 struct listener {
-    struct listeners *owner;
-    struct listening_socket socket;
+    struct entrance entrance;
     struct endpoint asked; /* as in the settings, where the port may be 0 */
-    bool inherited;
+    enum {
+        BOUND_HERE,
+        BOUND_EARLY, /* the machine did not have the address yet */
+        INHERITED,
+    } kind;
     bool announced;
     bool wanted; /* by the staged settings */
-    struct entrance entrance;
     struct listener *prev, *next;
 };
 
@@ -30,51 +32,47 @@ static void update_door(struct listeners *listeners)
                  !listeners->is_retired && !listeners->is_held);
 }
 
-/* Closes the socket if it fails. */
-static struct listener *listener_new(struct listeners *listeners,
-                                     const struct listening_socket *socket,
-                                     struct config_error *error)
+/* Appends a copy, or closes its socket. */
+static bool add_listener(struct listener **list, struct listener made, struct config_error *error)
 {
     struct listener *listener = malloc(sizeof *listener);
     if (!listener) {
-        close(socket->fd);
-        config_fail(error, "out of memory");
-        return NULL;
+        close(made.entrance.fd);
+        return config_fail(error, "out of memory");
     }
-    *listener = (struct listener){.owner = listeners, .socket = *socket, .asked = socket->bound};
-    listener->entrance = (struct entrance){.fd = socket->fd, .bound = socket->bound};
-    return listener;
+    *listener = made;
+    DL_APPEND(*list, listener);
+    return true;
 }
 
-static void listener_free(struct listener **list, struct listener *listener)
+static void close_listener(struct listeners *listeners, struct listener **list,
+                           struct listener *listener)
 {
     DL_DELETE(*list, listener);
-    door_set(workers_door(listener->owner->workers), &listener->entrance, false);
-    close(listener->socket.fd);
+    door_set(workers_door(listeners->workers), &listener->entrance, false);
+    close(listener->entrance.fd);
     free(listener);
 }
 
-static void listener_retire(struct listener *listener)
+static void retire_listener(struct listeners *listeners, struct listener *listener)
 {
-    workers_accept_backlog(listener->owner->workers, &listener->entrance);
-    listener_free(&listener->owner->open, listener);
+    workers_accept_backlog(listeners->workers, &listener->entrance);
+    close_listener(listeners, &listeners->open, listener);
 }
 
 bool listeners_inherit(struct listeners *listeners, int count, struct config_error *error)
 {
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
-        struct listening_socket socket;
-        if (!socket_inherit(fd, &socket))
+        struct listener made = {.kind = INHERITED};
+        if (!socket_inherit(fd, &made.entrance))
             return config_fail(
                 error,
                 "inherited descriptor %d is not a listening TCP socket; the socket unit needs "
                 "ListenStream= with an address and port, and Accept=no",
                 fd);
-        struct listener *listener = listener_new(listeners, &socket, error);
-        if (!listener)
+        made.asked = made.entrance.bound;
+        if (!add_listener(&listeners->open, made, error))
             return false;
-        listener->inherited = true;
-        DL_APPEND(listeners->open, listener);
     }
     return true;
 }
@@ -85,7 +83,7 @@ static bool keep_listener(struct listeners *listeners, const struct endpoint *en
     struct listener *listener;
     DL_FOREACH (listeners->open, listener) {
         if (endpoint_equal(entry, &listener->asked) ||
-            endpoint_equal(entry, &listener->socket.bound)) {
+            endpoint_equal(entry, &listener->entrance.bound)) {
             listener->wanted = true;
             return true;
         }
@@ -100,8 +98,8 @@ static bool share_with_leavers(struct listeners *listeners, uint16_t port, bool 
     bool any = false;
     struct listener *listener;
     DL_FOREACH (listeners->open, listener) {
-        if (!listener->wanted && listener->socket.bound.port == port) {
-            socket_share_port(listener->socket.fd, share);
+        if (!listener->wanted && listener->entrance.bound.port == port) {
+            socket_share_port(listener->entrance.fd, share);
             any = true;
         }
     }
@@ -114,7 +112,7 @@ static const char *advice(const struct listeners *listeners, uint16_t port, int 
         return "";
     const struct listener *listener;
     DL_FOREACH (listeners->open, listener) {
-        if (listener->inherited && listener->socket.bound.port == port)
+        if (listener->kind == INHERITED && listener->entrance.bound.port == port)
             return " (the socket unit holds this port: give it the same address as `listen`)";
     }
     return " (is headgate already running?)";
@@ -124,9 +122,10 @@ static bool stage_listener(struct listeners *listeners, const struct listener_co
                            struct config_error *error)
 {
     const struct endpoint *endpoint = &entry->endpoint;
-    struct listening_socket socket;
+    struct listener made = {.asked = *endpoint};
+    bool is_early = false;
     bool share_port = share_with_leavers(listeners, endpoint->port, true);
-    int cause = socket_listen(endpoint, share_port, &socket) ? 0 : errno;
+    int cause = socket_listen(endpoint, share_port, &made.entrance, &is_early) ? 0 : errno;
     share_with_leavers(listeners, endpoint->port, false);
 
     if (entry->optional && (cause == EAFNOSUPPORT || cause == EADDRNOTAVAIL))
@@ -135,21 +134,17 @@ static bool stage_listener(struct listeners *listeners, const struct listener_co
     if (cause != 0)
         return config_fail(error, "cannot listen on %s: %s%s", endpoint_format(endpoint, text),
                            strerror(cause), advice(listeners, endpoint->port, cause));
-    struct listener *listener = listener_new(listeners, &socket, error);
-    if (!listener)
-        return false;
-    listener->asked = *endpoint;
-    DL_APPEND(listeners->staged, listener);
-    return true;
+    made.kind = is_early ? BOUND_EARLY : BOUND_HERE;
+    return add_listener(&listeners->staged, made, error);
 }
 
 static bool check_inherited(const struct listener *listener, const struct config *config,
                             struct config_error *error)
 {
-    const char *refusal = access_listener_refusal(config, &listener->socket.bound);
+    const char *refusal = access_listener_refusal(config, &listener->entrance.bound);
     char text[ENDPOINT_TEXT_SIZE];
     return !refusal || config_fail(error, "inherited socket %s: %s",
-                                   endpoint_format(&listener->socket.bound, text), refusal);
+                                   endpoint_format(&listener->entrance.bound, text), refusal);
 }
 
 bool listeners_stage(struct listeners *listeners, const struct config *config,
@@ -158,10 +153,10 @@ bool listeners_stage(struct listeners *listeners, const struct config *config,
     size_t entries = config->listener_count;
     struct listener *listener;
     DL_FOREACH (listeners->open, listener) {
-        listener->wanted = listener->inherited;
-        if (listener->inherited && !check_inherited(listener, config, error))
+        listener->wanted = listener->kind == INHERITED;
+        if (listener->kind == INHERITED && !check_inherited(listener, config, error))
             return false;
-        if (listener->inherited && config->listen_is_default)
+        if (listener->kind == INHERITED && config->listen_is_default)
             entries = 0;
     }
 
@@ -178,11 +173,12 @@ bool listeners_stage(struct listeners *listeners, const struct config *config,
 
 static void announce(struct listener *listener)
 {
-    const char *remark = listener->inherited ? " (inherited)" : "";
-    if (listener->socket.is_early)
-        remark = " (once this machine has that address)";
+    static const char *const remarks[] = {[BOUND_HERE] = "",
+                                          [BOUND_EARLY] = " (once this machine has that address)",
+                                          [INHERITED] = " (inherited)"};
     char text[ENDPOINT_TEXT_SIZE];
-    log_line(LOG_INFO, "listening on %s%s", endpoint_format(&listener->socket.bound, text), remark);
+    log_line(LOG_INFO, "listening on %s%s", endpoint_format(&listener->entrance.bound, text),
+             remarks[listener->kind]);
     listener->announced = true;
 }
 
@@ -193,9 +189,9 @@ void listeners_commit(struct listeners *listeners)
     DL_FOREACH_SAFE (listeners->open, listener, next) {
         if (listener->wanted)
             continue;
-        struct endpoint bound = listener->socket.bound;
+        struct endpoint bound = listener->entrance.bound;
         char text[ENDPOINT_TEXT_SIZE];
-        listener_retire(listener);
+        retire_listener(listeners, listener);
         log_line(LOG_INFO, "closed the listener at %s", endpoint_format(&bound, text));
     }
     DL_CONCAT(listeners->open, listeners->staged);
@@ -211,7 +207,7 @@ void listeners_commit(struct listeners *listeners)
 void listeners_roll_back(struct listeners *listeners)
 {
     while (listeners->staged)
-        listener_free(&listeners->staged, listeners->staged);
+        close_listener(listeners, &listeners->staged, listeners->staged);
 }
 
 void listeners_hold(struct listeners *listeners, bool held)
@@ -227,18 +223,18 @@ void listeners_retire(struct listeners *listeners)
     struct listener *listener;
     struct listener *next;
     DL_FOREACH_SAFE (listeners->open, listener, next) {
-        if (!listener->inherited)
-            listener_retire(listener);
+        if (listener->kind != INHERITED)
+            retire_listener(listeners, listener);
     }
 }
 
 void listeners_close(struct listeners *listeners)
 {
     while (listeners->open)
-        listener_free(&listeners->open, listeners->open);
+        close_listener(listeners, &listeners->open, listeners->open);
 }
 
 const struct endpoint *listeners_first(const struct listeners *listeners)
 {
-    return &listeners->open->socket.bound;
+    return &listeners->open->entrance.bound;
 }
