@@ -24,9 +24,12 @@ def test_a_freed_slot_wakes_another_daemon_without_polling(fleet, redis, http_or
     waiting = send(second, origin)
     second.wait_status(origin.authority, held_by="fleet_limit", fleet_running=1, fleet_queued=1)
 
-    before = redis.script_calls()
-    assert waiting.is_silent(0.3)
-    assert redis.script_calls() == before
+    def leaves_redis_alone():
+        before = redis.script_calls()
+        assert waiting.is_silent(0.3)
+        return redis.script_calls() == before
+
+    wait_until(leaves_redis_alone, "a time without claims")
     origin.release_all()
     assert waiting.read_response().status == 200
 
@@ -77,25 +80,34 @@ def test_a_shared_rate_is_never_passed(fleet, http_origin):
     assert all(arrival - began >= place / 50 for place, arrival in enumerate(sorted(arrivals)))
 
 
-def test_one_daemons_retry_after_pauses_all_and_one_call_goes_first(fleet, http_origin):
-    proxies = fleet(3)
-    origin = http_origin(lambda asked: response(429, {"Retry-After": "2"})
+def refuse_one_call(proxy, http_origin, seconds):
+    """Returns the origin once the fleet has been told."""
+    origin = http_origin(lambda asked: response(429, {"Retry-After": seconds})
                          if asked.target == "/refused" else response())
-    began = time.monotonic()
-    assert send(proxies[0], origin, "/refused").read_response().status == 429
-    origin.hold()
-    proxies[0].wait_status(origin.authority, fleet_running=0)
-    wires = [send(proxy, origin) for proxy in proxies[1:] * 2]
-    for proxy in proxies:
-        proxy.wait_status(origin.authority, held_by="back_off")
+    assert send(proxy, origin, "/refused").read_response().status == 429
+    proxy.wait_status(origin.authority, fleet_running=0)
+    return origin
 
-    origin.wait_held(1)
-    assert time.monotonic() - began >= 2
-    wires += [send(proxies[0], origin) for _ in range(2)]
-    assert wires[0].is_silent(0.2) and origin.held == 1
-    origin.release()
-    origin.wait_held(2)
-    assert wires[-1].is_silent(0.2) and origin.held == 2
+
+def test_one_daemons_retry_after_pauses_all(fleet, http_origin):
+    proxies = fleet(3)
+    origin = refuse_one_call(proxies[0], http_origin, 60)
+    for proxy in proxies:
+        send(proxy, origin)
+        assert proxy.wait_status(origin.authority, held_by="back_off", queued=1)["held_for"] > 30
+    assert origin.targets == ["/refused"]
+
+
+def test_after_a_pause_the_whole_fleet_starts_again_in_steps(fleet, http_origin):
+    """Without answers, each step lasts a second: one call, then two, then four."""
+    proxies, began = fleet(3), time.monotonic()
+    origin = refuse_one_call(proxies[0], http_origin, 0.5)
+    origin.hold()
+    for proxy in proxies * 2:
+        send(proxy, origin)
+    for seconds, started_before in enumerate([0, 1, 3]):
+        wait_until(lambda: origin.held > started_before, "the next step")
+        assert time.monotonic() - began >= seconds
 
 
 def test_a_shared_host_is_not_starved_of_the_global_limit(fleet, http_origin):
@@ -160,10 +172,11 @@ def test_keys_carry_a_version_and_expire(fleet, redis, http_origin):
 
 
 def test_status_and_metrics_show_the_fleet(fleet, http_origin):
-    busy, idle = fleet(2, lease=1.5, max_requests=2)
+    busy, idle = fleet(2, lease=3, max_requests=2)
     origin = http_origin(held=True)
     for _ in range(3):
         send(busy, origin)
+    busy.wait_status(origin.authority, running=2, queued=1, fleet_running=2, fleet_queued=1)
     wait_fleet(idle, members=2, running=2, queued=1)
 
     counts = {int(daemon["name"].split("/")[1]): (daemon["running"], daemon["queued"])

@@ -6,19 +6,42 @@ import time
 import pytest
 from fleet_rig import Relay, send
 
-from harness import ROOT, response
+from harness import ROOT, response, wait_until
 from harness.providers import GitHub, Mute, OpenAi, use_up
 
 ALICE, BOB = {"Authorization": "Bearer sesame"}, {"Authorization": "Bearer other"}
 
 
+@pytest.mark.parametrize("api, rule, held_by", [
+    (lambda: GitHub(20, 3600), {}, "announced_quota"),
+    (lambda: Mute((20, 3600)), {"quota": "20/h"}, "quota"),
+    (lambda: Mute((20, 3600)), {"quota": "20/h", "per": "credential"}, "quota"),
+], ids=["window", "quota", "credential"])
+def test_three_daemons_use_up_one_quota_exactly(fleet, http_origin, api, rule, held_by):
+    proxies, origin = fleet(3, max_requests=8, max_pause=3600, **rule), http_origin(api())
+    for proxy in proxies * 21:
+        send(proxy, origin, "/r", ALICE)
+    wait_until(lambda: len(origin.respond.accepted) >= 20, "the quota to be used up")
+    for proxy in proxies:
+        proxy.wait_status(origin.authority, held_by=held_by, running=0)
+    assert (len(origin.respond.accepted), origin.respond.refused) == (20, 0)
+
+
+@pytest.mark.parametrize("per", ["host", "credential"])
+def test_a_shared_quota_comes_back_no_sooner_than_it_should(fleet, http_origin, per):
+    proxies, origin = fleet(3, max_requests=8, quota="20/s", per=per), http_origin(Mute())
+    assert send(proxies[0], http_origin()).read_response().status == 200  # the fleet is open
+    began = time.time()
+    use_up(proxies * 4, 60, lambda proxy, _: send(proxy, origin, "/r", ALICE).read_response())
+    assert all(at - began >= place // 20 for place, at in enumerate(origin.respond.accepted))
+
+
 @pytest.mark.parametrize("api, rule, most_refused", [
     (lambda: GitHub(20, 1), {}, 0),
     (lambda: OpenAi(20, 20), {"retries": 3}, 1),
-    (lambda: Mute((20, 0.9)), {"quota": "20/s"}, 0),
-    (lambda: Mute((20, 0.9)), {"quota": "20/s", "per": "credential"}, 0),
-], ids=["window", "steady", "quota", "credential"])
-def test_three_daemons_keep_to_one_quota(fleet, http_origin, api, rule, most_refused):
+], ids=["window", "steady"])
+@pytest.mark.alone
+def test_three_daemons_keep_to_one_announced_quota(fleet, http_origin, api, rule, most_refused):
     proxies, origin = fleet(3, max_requests=8, **rule), http_origin(api())
     use_up(proxies * 4, 60, lambda proxy, _: send(proxy, origin, "/r", ALICE).read_response())
     assert origin.respond.refused <= most_refused

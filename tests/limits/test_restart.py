@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import stat
 
 import pytest
@@ -42,9 +43,12 @@ def refuse(status):
     ({}, refuse(503), "back_off", "pause"),
 ], ids=["rate", "group", "credential", "announced", "429", "503"])
 def test_a_restart_forgets_nothing(start, file, http_origin, end, rule, respond, held_by, mark):
-    proxy, origin = start(rule, exit_on_idle=0.5 if end == "idle" else 0), http_origin(respond())
+    proxy, origin = start(rule), http_origin(respond())
     with send(proxy, origin) as client:
         client.read_response()
+    if end == "idle":
+        proxy.config_path.write_text(proxy.config_path.read_text() + "exit_on_idle = 0.1;")
+        proxy.process.send_signal(signal.SIGHUP)
     if end == "crash":
         wait_until(lambda: file.exists() and mark in file.read_text(), "the state to be written")
     {"stop": proxy.stop, "crash": proxy.kill, "idle": proxy.wait_exit}[end]()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import Meter, response
+from harness import Meter, response, wait_until
 
 
 def rule(**settings):
@@ -67,19 +67,19 @@ def test_each_turn_in_a_tunnel_is_one_start(headgate, http_origin, ca):
 
 def test_retry_after_pauses_one_host_for_every_client(route):
     proxy = route.start()
-    origin, other = route.http_origin(refusing(1, {"Retry-After": "2"})), route.http_origin()
+    origin, other = route.http_origin(refusing(1, {"Retry-After": "1"})), route.http_origin()
     began = time.monotonic()
     refusal = ask(route, origin).read_response()
-    assert (refusal.status, refusal.get("Retry-After"), refusal.text) == (429, "2", "refused")
+    assert (refusal.status, refusal.get("Retry-After"), refusal.text) == (429, "1", "refused")
 
     origin.hold()
     clients = [ask(route, origin) for _ in range(4)]
     assert ask(route, other).read_response().status == 200
     assert proxy.host_status(other.authority)["held_by"] == "none"
-    proxy.wait_status(origin.authority, held_by="probe", running=1, queued=3)
-    assert time.monotonic() - began >= 2
-    origin.release()
-    origin.wait_held(2)
+    # One call goes first, and while it is not answered the next step takes a second.
+    for calls in (1, 2):
+        wait_until(lambda: origin.held >= calls, f"call {calls} after the pause")
+        assert time.monotonic() - began >= calls
     origin.release_all()
     assert statuses(clients) == [200] * 4
 

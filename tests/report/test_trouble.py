@@ -104,7 +104,13 @@ def test_the_summary_names_clients_that_gave_up(cli, http_origin, new_home):
     settings = new_home() / "slow.conf"
     settings.write_text('hosts = ( { match = "*"; rate = "1/h"; } );\n')
     origin = http_origin()
-    script = f"curl -s {origin.url()}; curl -s --max-time 1 {origin.url()}; sleep 0.1"
+    script = f"""
+        await() {{ until curl -s --noproxy '*' $http_proxy/status | grep -q "$1"; do :; done; }}
+        curl -s {origin.url()}
+        curl -s {origin.url()} &
+        await '"oldest_wait":[0.]*[1-9]'
+        kill $!
+        await '"gave_up":1'"""
     summary = cli("run", "-c", settings, "--", "sh", "-c", script).stderr
     assert re.search(r"^headgate: 2 calls in \S+, 1 gave up waiting$", summary, re.M)
     assert "GAVE UP" in summary and "REFUSED" not in summary and "warning" not in summary
