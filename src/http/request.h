@@ -14,6 +14,7 @@ enum framing {
 struct request_head {
     const char *method;
     struct target target;
+    /* Separate facts that the head states, and that never change. */
     bool is_http_1_0;
     bool is_persistent; /* the client would keep the connection */
     bool expects_continue;
