@@ -27,16 +27,14 @@ static const char *reason_for(unsigned status)
 struct response *own_response(const char *method, unsigned status, const char *fields,
                               const char *content_type, size_t length)
 {
-    struct buffer head = {0};
-    struct response *response = NULL;
+    SCOPED(buffer_free) struct buffer head = {0};
     struct fault fault;
-    if (buffer_printf(&head,
-                      "HTTP/1.1 %u %s\r\n%sContent-Type: %s\r\nContent-Length: %zu\r\n"
-                      "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\r\n",
-                      status, reason_for(status), fields, content_type, length))
-        response = response_parse(buffer_data(&head), buffer_size(&head), method, &fault);
-    buffer_free(&head);
-    return response;
+    if (!buffer_printf(&head,
+                       "HTTP/1.1 %u %s\r\n%sContent-Type: %s\r\nContent-Length: %zu\r\n"
+                       "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n\r\n",
+                       status, reason_for(status), fields, content_type, length))
+        return NULL;
+    return response_parse(buffer_data(&head), buffer_size(&head), method, &fault);
 }
 
 struct response *own_error(const char *method, const struct fault *fault, struct buffer *body)

@@ -210,7 +210,7 @@ static bool place_order(struct exchange *exchange)
 
     struct request_fields fields;
     request_get_fields(exchange->request, &fields);
-    struct buffer hops = {0};
+    SCOPED(buffer_free) struct buffer hops = {0};
     const char *via = via_chain(&fields.list, head->is_http_1_0, &hops);
     request_fields_forward(&fields, head, own_hop(exchange, head->is_http_1_0));
     if (exchange->expectation == EXPECTATION_LEFT_OUT)
@@ -226,7 +226,6 @@ static bool place_order(struct exchange *exchange)
         exchange->transfer = transfer_start(session->proxy->upstream, &outgoing);
         stream_close(&spare);
     }
-    buffer_free(&hops);
     return exchange->transfer != NULL;
 }
 

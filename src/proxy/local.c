@@ -116,7 +116,7 @@ void local_answer_last_hop(struct exchange *exchange)
     fields_drop(&fields.list, "Authorization");
     fields_drop(&fields.list, "Proxy-Authorization");
     fields_drop(&fields.list, "Cookie");
-    struct buffer echo = {0};
+    SCOPED(buffer_free) struct buffer echo = {0};
     if (buffer_append_text(&echo, "TRACE ") &&
         request_write_target(head, !head->target.secure, &echo) &&
         buffer_printf(&echo, " HTTP/1.%d\r\n", !head->is_http_1_0) &&
@@ -124,5 +124,4 @@ void local_answer_last_hop(struct exchange *exchange)
         answer(exchange, 200, "", "message/http", &echo);
     else
         exchange_fail(exchange, &fault_no_memory);
-    buffer_free(&echo);
 }

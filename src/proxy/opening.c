@@ -149,15 +149,13 @@ static void destroy(struct opening *opening)
 /* The socket has carried at most some earlier responses, so a short one fits without waiting. */
 static void refuse(struct stream *client, const struct fault *fault)
 {
-    struct buffer body = {0};
-    struct buffer text = {0};
+    SCOPED(buffer_free) struct buffer body = {0};
+    SCOPED(buffer_free) struct buffer text = {0};
     struct response *response = own_error("CONNECT", fault, &body);
     if (response && response_write(response, false, true, &text) &&
         buffer_append(&text, buffer_data(&body), buffer_size(&body)))
         stream_send(client, buffer_data(&text), buffer_size(&text));
     free(response);
-    buffer_free(&body);
-    buffer_free(&text);
     /* Closing over unread bytes would send a reset, which can overtake the response. */
     recv(client->fd, NULL, INT_MAX, MSG_TRUNC);
 }

@@ -94,7 +94,7 @@ static void open_tunnel(struct exchange *exchange, struct stream *client, struct
     exchange->is_reported = false;
     struct request_fields fields;
     request_get_fields(exchange->request, &fields);
-    struct buffer hops = {0};
+    SCOPED(buffer_free) struct buffer hops = {0};
     struct credentials credentials;
     credentials_read(fields_find(&fields.list, "Proxy-Authorization"), &credentials);
     const struct connect_request request = {
@@ -106,7 +106,6 @@ static void open_tunnel(struct exchange *exchange, struct stream *client, struct
     };
     opening_begin(session->proxy, &request, client, early);
     credentials_wipe(&credentials);
-    buffer_free(&hops);
 }
 
 static void on_request(void *caller, struct request *request, const struct fault *fault)

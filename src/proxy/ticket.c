@@ -204,7 +204,7 @@ const char *ticket_held_by(const struct ticket *ticket)
 {
     enum hold hold = dispatcher_explain(admission_lock(ticket->proxy->admission), &ticket->call);
     admission_unlock(ticket->proxy->admission);
-    return holds[hold].words;
+    return hold == HOLD_NONE ? "the calls ahead of it" : holds[hold].words;
 }
 
 nanos ticket_expected_wait(const struct ticket *ticket)

@@ -165,7 +165,7 @@ bool http2_call_send(struct http2_call *call, nghttp2_session *session)
     const struct request_head *head = call->head;
     char target[AUTHORITY_TEXT_SIZE];
     const struct field *host = fields_find(call->fields, "Host");
-    struct buffer path = {0};
+    SCOPED(buffer_free) struct buffer path = {0};
     const struct fields *fields = call->fields;
     struct pairs *pairs = pairs_new(PSEUDO_FIELDS + fields->count);
 
@@ -183,7 +183,6 @@ bool http2_call_send(struct http2_call *call, nghttp2_session *session)
                                               head->framing == FRAMING_NONE ? NULL : &upload, call);
     }
     free(pairs);
-    buffer_free(&path);
     if (call->stream <= 0)
         return false;
     call->session = session;

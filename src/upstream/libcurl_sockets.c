@@ -49,10 +49,7 @@ struct socket {
 /* For a wildcard, some versions of libcurl report the address at which the connection arrives. */
 static struct endpoint as_reached(const struct endpoint *peer)
 {
-    struct endpoint reached = *peer;
-    if (address_is_wildcard(&peer->address))
-        address_parse(address_is_ipv4(&peer->address) ? "127.0.0.1" : "::1", &reached.address);
-    return reached;
+    return (struct endpoint){address_reached(&peer->address), peer->port};
 }
 
 static void update_watcher(struct socket *socket)

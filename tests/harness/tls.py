@@ -65,5 +65,12 @@ class Authority:
         context.load_cert_chain(self.issue(*names, **flaws))
         return context
 
+    def ticketless_context(self, *names):
+        """On a busy machine, session tickets can come so late that a tunnel takes them for the
+        answer."""
+        context = self.server_context(*names)
+        context.num_tickets = 0
+        return context
+
     def client_context(self):
         return ssl.create_default_context(cafile=self.file)

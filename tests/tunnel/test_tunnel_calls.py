@@ -55,13 +55,13 @@ def test_an_idle_tunnel_gives_up_its_slot_and_stays_open(one_slot_taken):
 def test_plain_requests_and_tunnels_share_a_hosts_limit(network, headgate, http_origin, ca):
     proxy, meter = headgate(), Meter()
     plain = http_origin(held=True, meter=meter, name="a.test")
-    secure = http_origin(held=True, meter=meter, name="a.test", tls=ca.server_context("a.test"))
+    secure = http_origin(held=True, meter=meter, name="a.test", tls=ca.ticketless_context("a.test"))
     clients = []
-    for _ in range(6):
+    for count in range(2, 14, 2):
         clients.append(proxy.connect().send(request("GET", plain.url(), {"Host": "a.test"})))
         tunnel = proxy.tunnel(secure.authority).start_tls(ca.client_context(), "a.test")
         clients.append(tunnel.send(get(secure)))
-    proxy.wait_status("a.test", running=5, queued=7)
+        proxy.wait_status("a.test", running=min(count, 5), queued=max(count - 5, 0))
     wait_until(lambda: meter.active == 5, "five requests at the origins")
     assert plain.held and secure.held
     plain.release_all()
@@ -72,7 +72,7 @@ def test_plain_requests_and_tunnels_share_a_hosts_limit(network, headgate, http_
 
 def test_tunnels_to_many_hosts_share_the_global_limit(network, headgate, http_origin, ca):
     names = [f"host{number}.test" for number in range(20)]
-    proxy, origin = headgate(), http_origin(held=True, tls=ca.server_context(*names))
+    proxy, origin = headgate(), http_origin(held=True, tls=ca.ticketless_context(*names))
     context = ca.client_context()
     clients = [proxy.tunnel(f"{name}:{origin.port}").start_tls(context, name).send(get(origin))
                for name in names * 4]

@@ -59,7 +59,7 @@ def give_up_with_aiohttp(proxy, url, ca):
 @pytest.mark.parametrize("give_up", [give_up_with_curl, give_up_with_aiohttp])
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_nothing_is_sent_for_a_client_that_left(headgate, http_origin, call, ca, give_up, version):
-    context = ca.server_context()
+    context = ca.ticketless_context()
     context.maximum_version = ssl.TLSVersion[f"TLSv1_{version[-1]}"]
     proxy, origin = headgate(max_requests_per_host=1), http_origin(held=True, tls=context)
     first = call(proxy, origin, head("GET", "/first"))
@@ -88,9 +88,8 @@ def test_an_answer_of_two_equal_records_frees_its_slot(headgate, raw_origin, cal
         answer = b"HTTP/1.1 200 OK\r\nContent-Length: 161\r\n\r\n" + bytes(161) + b" "
         wire.send(answer[:101]).send(answer[101:]).wait_closed()
 
-    context = ca.server_context()
-    context.num_tickets = 0
-    proxy, origin = headgate(max_requests_per_host=1), raw_origin(serve, tls=context)
+    proxy = headgate(max_requests_per_host=1)
+    origin = raw_origin(serve, tls=ca.ticketless_context())
     clients = [call(proxy, origin, head("GET", "/")) for _ in range(10)]
     assert all(client.read_response().status == 200 for client in clients)
 

@@ -24,7 +24,8 @@ tests_unit_test_dispatch_model_SOURCES = tests/unit/test_dispatch_model.c $(disp
 	tests/unit/dispatch_model.c tests/unit/dispatch_model.h
 check_PROGRAMS += tests/unit/test_log
 check_PROGRAMS += tests/unit/test_loop
-tests_unit_test_loop_LDFLAGS = -Wl,--wrap=malloc,--defsym=__wrap_malloc=malloc_unless_full
+tests_unit_test_loop_LDFLAGS = -Wl,--wrap=malloc,--defsym=__wrap_malloc=malloc_unless_full \
+	-Wl,--wrap=realloc,--defsym=__wrap_realloc=realloc_unless_full
 check_PROGRAMS += tests/unit/test_spool
 check_PROGRAMS += tests/unit/test_text
 check_PROGRAMS += tests/unit/test_report

@@ -10,13 +10,19 @@ enum {
 static bool heap_is_full;
 static unsigned refused, fired;
 
-/* The link puts this in the place of the project's own calls to malloc. */
+/* The link puts these in the place of the project's own calls to malloc and realloc. */
+void *realloc_unless_full(void *memory, size_t size);
 void *malloc_unless_full(size_t size);
+
+void *realloc_unless_full(void *memory, size_t size)
+{
+    refused += heap_is_full;
+    return heap_is_full ? NULL : reallocarray(memory, 1, size);
+}
 
 void *malloc_unless_full(size_t size)
 {
-    refused += heap_is_full;
-    return heap_is_full ? NULL : calloc(1, size);
+    return realloc_unless_full(NULL, size);
 }
 
 static void count(struct ev_loop *ev, ev_timer *timer UNUSED, int events UNUSED)
