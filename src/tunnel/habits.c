@@ -64,6 +64,7 @@ void habits_learn(struct habits *habits, const struct lesson *lesson)
         learn_answer(habits, lesson->answer_size, lesson->pause);
     if (lesson->ticket_length > 0)
         habits->ticket_length = lesson->ticket_length;
+    habits->greeting_records = MAX(habits->greeting_records, lesson->greeting_records);
     count_against(&habits->silences, lesson->greets);
     count_against(&habits->unused_openings, lesson->uses_openings);
     habits->reused_at = MAX(habits->reused_at, lesson->reused_at);

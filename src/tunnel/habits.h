@@ -26,15 +26,16 @@ enum evidence {
 struct habits {
     uint16_t pauses[PAUSES_KEPT]; /* the longest silence within each recent answer, newest first */
     uint8_t pause_count;
-    uint8_t silences;        /* handshakes in a row after which it did not speak first */
-    uint8_t unused_openings; /* tunnels in a row that were dialled and then left silent */
-    bool needs_ack;          /* it closes HTTP/2 connections that do not acknowledge its settings */
-    uint16_t ticket_length;  /* of its last session ticket */
-    uint16_t round_trip;     /* the lowest seen; 0 if none was */
-    nanos reused_at;         /* when a client last asked again on a tunnel */
-    nanos retired_at;        /* when a tunnel was last retiring; see keepalive.h */
-    nanos admitted_at;       /* when a call last left the queue */
-    uint32_t start_gap;      /* for how long at a time the queue has lately stood still */
+    uint8_t silences;         /* handshakes in a row after which it did not speak first */
+    uint8_t greeting_records; /* the most that it has sent ahead of a first request */
+    uint8_t unused_openings;  /* tunnels in a row that were dialled and then left silent */
+    bool needs_ack;         /* it closes HTTP/2 connections that do not acknowledge its settings */
+    uint16_t ticket_length; /* of its last session ticket */
+    uint16_t round_trip;    /* the lowest seen; 0 if none was */
+    nanos reused_at;        /* when a client last asked again on a tunnel */
+    nanos retired_at;       /* when a tunnel was last retiring; see keepalive.h */
+    nanos admitted_at;      /* when a call last left the queue */
+    uint32_t start_gap;     /* for how long at a time the queue has lately stood still */
     enum evidence retiring_works;
     uint32_t shortest_answer;
     uint32_t idle_limit; /* for so long it has kept an idle connection; 0 if nothing is known */
@@ -45,6 +46,7 @@ struct habits {
 struct lesson {
     enum evidence greets, uses_openings, retiring_works;
     bool needs_ack;
+    uint8_t greeting_records;
     uint16_t ticket_length;
     size_t answer_size;
     nanos pause; /* the longest in that answer */

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-/* Session tickets come in separate writes. */
+/* Session tickets come in separate writes, and at first it is not known in how many. */
 #define GREETING_TAIL (3 * MILLISECOND)
 /* How long a stalled handshake keeps a later tunnel from being dialled. */
 #define HANDSHAKE_PATIENCE (2 * SECOND)
@@ -98,6 +98,8 @@ static void begin_turn(struct turns *turns, nanos now)
         teach(turns)->greets = EVIDENCE_AGAINST;
     if (turns->count > 0)
         teach(turns)->reused_at = now;
+    else if (turns->classifier.records_heard > turns->habits.greeting_records)
+        teach(turns)->greeting_records = turns->classifier.records_heard;
     turns->keepalive.asked_at = now;
     turns->keepalive.state = turns->answer.size > 0 ? KEEPALIVE_AT_RISK : KEEPALIVE_CALM;
     turns->answer.silence = 0;
@@ -253,7 +255,8 @@ size_t turns_client_sent(struct turns *turns, const uint8_t *data, size_t size, 
 
 static void hear_greeting(struct turns *turns, nanos now)
 {
-    turns->phase_ends_at = MIN(turns->phase_ends_at, now + GREETING_TAIL);
+    bool is_whole = turns->classifier.records_heard == turns->habits.greeting_records;
+    turns->phase_ends_at = MIN(turns->phase_ends_at, now + (is_whole ? 0 : GREETING_TAIL));
     teach(turns)->greets = EVIDENCE_FOR;
     turns->lesson.ticket_length = turns->classifier.greeting_length;
 }

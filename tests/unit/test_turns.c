@@ -131,6 +131,24 @@ static void a_request_in_the_write_of_finished_waits_for_the_tickets(void **stat
     assert_call(RUNNING);
 }
 
+static void a_greeting_of_the_usual_size_is_not_waited_out(void **state UNUSED)
+{
+    shake_hands("c1 69 200");
+    origin("250 250");
+    wait_ms(1);
+    assert_call(NO_CALL);
+    wait_ms(5);
+    new_tunnel();
+
+    shake_hands("c1 69 200");
+    origin("250");
+    wait_ms(1);
+    assert_call(NO_CALL);
+    origin("250");
+    wait_ms(1);
+    assert_nothing_held();
+}
+
 static void late_tickets_are_known_by_the_length_of_others(void **state UNUSED)
 {
     learn_quick_answers();
@@ -762,6 +780,7 @@ int main(void)
         TEST(handshakes_are_free),
         TEST(a_retried_hello_is_still_tls_1_3),
         TEST(a_request_in_the_write_of_finished_waits_for_the_tickets),
+        TEST(a_greeting_of_the_usual_size_is_not_waited_out),
         TEST(late_tickets_are_known_by_the_length_of_others),
         TEST(an_answer_as_long_as_a_ticket_is_not_waited_for_long),
         TEST(two_equal_records_are_an_answer),
